@@ -1,0 +1,1 @@
+"""tfbisect: find the release that broke a Terraform configuration."""

@@ -1,0 +1,33 @@
+"""The two ways a job can fail: the user's input, or a fault of ours."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Place:
+    """A position in a repro, as the user would look for it."""
+
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+class InputError(Exception):
+    """Something the user can correct. Exit status 2, HTTP 4xx."""
+
+    def __init__(self, cause: str, place: Place | None = None) -> None:
+        super().__init__(f"{place}: {cause}" if place else cause)
+
+
+class LimitError(InputError):
+    """Input past one of the stated size limits."""
+
+
+class Fault(Exception):
+    """A download, sandbox, cluster or resource failure. Never a cell's outcome. Exit status 3."""
+
+
+class NoSandbox(Fault):
+    """This machine cannot run any cell, so trying other cells is pointless."""

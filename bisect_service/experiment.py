@@ -1,0 +1,129 @@
+"""What a worker is asked to run: a repro's prepared files and steps, and one choice of binaries."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Literal, Self
+
+# Part of every cell's key. Raise it when a change to the runner could change what a run prints.
+RUNNER_REVISION = 1
+
+TERRAFORM = "terraform"
+OPENTOFU = "opentofu"
+KUBERNETES = "kubernetes"
+ETCD = "etcd"
+
+# The file in the working folder that holds the cluster's credentials, and the name of its one
+# context, cluster and user.
+KUBECONFIG = "kubeconfig"
+KUBE_CONTEXT = "tfbisect"
+
+StepKind = Literal["validate", "plan", "apply", "destroy", "converged", "command", "cluster"]
+Expect = Literal["pass", "any", "error"]
+Action = Literal["create", "update", "replace", "delete"]
+KubeObject = Mapping[str, Any]
+
+
+def digest_of(value: object) -> str:
+    """A stable digest of JSON-like data, which may hold bytes."""
+    text = json.dumps(value, sort_keys=True, default=lambda data: hashlib.sha256(data).hexdigest())
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+class Mode(IntEnum):
+    """How many shortcuts a run takes. A run in a higher mode serves wherever a lower one would."""
+
+    FAST = 0  # no init, tuned Go settings, a warm cluster
+    INIT = 1  # a real init and default settings, a warm cluster
+    PLAIN = 2  # a real init and default settings, a freshly booted cluster
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: StepKind
+    command: tuple[str, ...] = ()  # Terraform's arguments, for a "command" step
+    objects: tuple[KubeObject, ...] = ()  # what the other writer applies, for a "cluster" step
+    write: Mapping[str, bytes] = field(default_factory=dict)  # laid over the working folder first
+    remove: tuple[str, ...] = ()  # generated files that the overlay makes unnecessary
+    vars: Mapping[str, Any] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    forbid: tuple[Action, ...] = ()
+    expect: Expect = "pass"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """All of a repro that can affect a run. Titles and symptoms cannot."""
+
+    files: Mapping[str, bytes]  # the working folder before the first step, constraints neutralised
+    steps: tuple[Step, ...]
+    cluster: bool = False
+    objects: tuple[KubeObject, ...] = ()  # in the cluster before the first step
+    has_modules: bool = False  # at any step
+    timeout: float = 120  # seconds for each command
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of([RUNNER_REVISION, asdict(self)])
+
+
+@dataclass(frozen=True)
+class Release:
+    product: str  # one of the four names above, or a provider's source such as hashicorp/kubernetes
+    version: str
+    sha256: str
+    url: str
+
+    @property
+    def label(self) -> str:
+        """The version as users write it."""
+        return f"tofu-{self.version}" if self.product == OPENTOFU else self.version
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A release that replaces the cell's Terraform, or one of its providers, for one step."""
+
+    step: int  # counted from 1
+    release: Release
+
+
+@dataclass(frozen=True)
+class Toolset:
+    """The binaries of one cell."""
+
+    terraform: Release  # or OpenTofu
+    providers: tuple[Release, ...] = ()  # every provider that any step uses
+    kubernetes: Release | None = None
+    etcd: Release | None = None
+    pins: tuple[Pin, ...] = ()
+
+    @property
+    def releases(self) -> list[Release]:
+        cluster = [release for release in (self.kubernetes, self.etcd) if release]
+        return [self.terraform, *self.providers, *cluster, *(pin.release for pin in self.pins)]
+
+    @cached_property
+    def digest(self) -> str:
+        binaries = sorted((release.product, release.sha256) for release in self.releases)
+        pins = sorted((pin.step, pin.release.sha256) for pin in self.pins)
+        return digest_of([binaries, pins])
+
+    def at_step(self, number: int) -> tuple[Release, tuple[Release, ...]]:
+        """The Terraform and the providers that run this step."""
+        pinned = {pin.release.product: pin.release for pin in self.pins if pin.step == number}
+        terraform = pinned.get(TERRAFORM) or pinned.get(OPENTOFU) or self.terraform
+        return terraform, tuple(pinned.get(provider.product, provider) for provider in self.providers)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(
+            Release(**data["terraform"]),
+            tuple(Release(**provider) for provider in data["providers"]),
+            data["kubernetes"] and Release(**data["kubernetes"]),
+            data["etcd"] and Release(**data["etcd"]),
+            tuple(Pin(pin["step"], Release(**pin["release"])) for pin in data["pins"]),
+        )

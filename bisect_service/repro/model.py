@@ -1,0 +1,50 @@
+"""A repro once it has been read and checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bisect_service.errors import Place
+from bisect_service.experiment import Experiment
+from bisect_service.matching import Pattern
+
+Files = Mapping[str, bytes]  # by relative POSIX path
+
+
+@dataclass(frozen=True)
+class Stated:
+    """A version or a constraint, as text, with where the repro states it."""
+
+    text: str
+    place: Place
+
+
+@dataclass(frozen=True)
+class Component:
+    """What the repro says of the version of Terraform, one provider or Kubernetes."""
+
+    reported: Stated | None = None  # from repro.yaml, else from the lock file
+    constraints: tuple[Stated, ...] = ()
+    first_use: Place | None = None
+
+
+@dataclass(frozen=True)
+class StatedPin:
+    step: int  # counted from 1
+    component: str  # "terraform" or a provider's source
+    version: Stated
+
+
+@dataclass(frozen=True)
+class Repro:
+    title: str | None
+    experiment: Experiment
+    terraform: Component
+    providers: Mapping[str, Component]  # by source, as hashicorp/kubernetes; those in repro.yaml first
+    kubernetes: Component
+    target: str | None  # the provider under test: the first one reported, or the only one used
+    pins: tuple[StatedPin, ...]
+    symptom: tuple[Pattern, ...]
+    accept: tuple[Pattern, ...]
+    needs_opentofu: bool  # the root module has .tofu files alone, or the lock file is OpenTofu's
+    sources: Files  # the native-syntax files that some step loads, unedited, for the syntax check
+    notes: tuple[str, ...]  # sentences for the result: what was changed or left out

@@ -1,0 +1,47 @@
+"""The TFBISECT_* variables."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from bisect_service.errors import InputError
+
+SANDBOXES = ("docker", "bubblewrap")
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path  # the database
+    cache: Path  # binaries
+    database_url: str
+    sandbox: str | None = None  # None: Docker where an engine answers, else bubblewrap
+    slots: int = 1  # cells at a time
+    channel: str = "conda-forge"
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        home = _folder("HOME", "XDG_DATA_HOME", ".local/share")
+        sandbox = _setting("SANDBOX")
+        if sandbox and sandbox not in SANDBOXES:
+            raise InputError(f"TFBISECT_SANDBOX is {sandbox!r}; use {' or '.join(SANDBOXES)}")
+        slots = _setting("SLOTS") or str(min(len(os.sched_getaffinity(0)), 8))
+        if not slots.isdecimal() or int(slots) < 1:
+            raise InputError(f"TFBISECT_SLOTS is {slots!r}; use a whole number from 1")
+        return cls(
+            home=home,
+            cache=_folder("CACHE", "XDG_CACHE_HOME", ".cache"),
+            database_url=_setting("DATABASE_URL") or f"sqlite+aiosqlite:///{home / 'tfbisect.db'}",
+            sandbox=sandbox,
+            slots=int(slots),
+            channel=_setting("CHANNEL") or cls.channel,
+        )
+
+
+def _setting(name: str) -> str | None:
+    return os.environ.get(f"TFBISECT_{name}") or None
+
+
+def _folder(name: str, xdg_variable: str, xdg_default: str) -> Path:
+    default = Path(os.environ.get(xdg_variable) or Path.home() / xdg_default) / "tfbisect"
+    return Path(_setting(name) or default).expanduser().resolve()

@@ -1,0 +1,1 @@
+"""Everything that runs a cell: toolchains, sandboxes, clusters and the actors that drive them."""
