@@ -1,0 +1,1 @@
+"""Listing, fetching and keeping the binaries that cells run."""

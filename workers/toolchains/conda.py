@@ -1,0 +1,88 @@
+"""conda-forge as a source of releases."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+from rattler import Client, Gateway, VirtualPackage, install, solve
+from rattler.package_streaming import download_and_extract
+
+from bisect_service.errors import Fault
+from bisect_service.experiment import ETCD, KUBERNETES, OPENTOFU, TERRAFORM, Release
+
+PLATFORM: Final = "linux-64"
+_PACKAGES = {TERRAFORM: "terraform", OPENTOFU: "opentofu", KUBERNETES: "kubernetes-server", ETCD: "etcd"}
+_VERSION = re.compile(r"\d+\.\d+\.\d+")
+_SOURCE_OWNER = re.compile(r"github\.com/([\w.-]+)/terraform-provider-")
+# Most providers began under these owners, and their packages still say so after a move.
+_FIRST_OWNERS = {"hashicorp", "terraform-providers"}
+_DOWNLOAD_SECONDS = 900
+
+
+class CondaChannel:
+    """rattler raises many unrelated exception types; each method turns them into a Fault."""
+
+    def __init__(self, channel: str, index_cache: Path) -> None:
+        self._channel = channel
+        self._gateway = Gateway(cache_dir=index_cache)
+
+    def forget(self) -> None:
+        """Make the next listing ask the channel again."""
+        self._gateway.clear_repodata_cache(self._channel)
+
+    async def releases(self, product: str) -> list[Release]:
+        package = _PACKAGES.get(product) or f"terraform-provider-{product.rpartition('/')[2]}"
+        try:
+            found = await self._gateway.query([self._channel], [PLATFORM], [package], recursive=False)
+        except Exception as error:
+            raise Fault(f"could not list {product} on {self._channel}: {_first_line(error)}") from error
+        builds = sorted((record for part in found for record in part), key=lambda r: (r.build_number, r.url))
+        newest_builds = {
+            str(record.version): Release(product, str(record.version), record.sha256.hex(), record.url)
+            for record in builds
+            if record.sha256 and _VERSION.fullmatch(str(record.version))
+        }
+        return list(newest_builds.values())
+
+    async def unpack(self, release: Release, folder: Path) -> None:
+        name = f"{release.product} {release.version}"
+        try:
+            sha256, _ = await download_and_extract(Client(timeout=_DOWNLOAD_SECONDS), release.url, folder)
+        except Exception as error:
+            raise Fault(f"could not download {name}: {_first_line(error)}") from error
+        # rattler's own expected_sha argument checks nothing.
+        if sha256.hex() != release.sha256:
+            raise Fault(f"the download of {name} does not match the digest in the channel's index")
+        _check_owner(release, folder / "info/about.json")
+
+    async def install_programs(self, specs: Sequence[str], prefix: Path, packages: Path) -> None:
+        try:
+            records = await solve(
+                [self._channel], specs, gateway=self._gateway, virtual_packages=VirtualPackage.detect()
+            )
+            await install(
+                records,
+                target_prefix=prefix,
+                cache_dir=packages,
+                show_progress=False,
+                # Keeps the cache's own path out of the files that a sandbox can read.
+                alternative_target_prefix="/opt/runtime",
+            )
+        except Exception as error:
+            raise Fault(f"could not install {', '.join(specs)}: {_first_line(error)}") from error
+
+
+def _check_owner(release: Release, about: Path) -> None:
+    """A package's name has no namespace, so it may be another author's provider of the same name."""
+    namespace, _, name = release.product.rpartition("/")
+    if not namespace or not about.exists():
+        return
+    owner = _SOURCE_OWNER.search(json.loads(about.read_bytes()).get("dev_url") or "")
+    if owner and owner[1].lower() not in {*_FIRST_OWNERS, namespace} and namespace not in _FIRST_OWNERS:
+        raise Fault(f"the channel's {name} {release.version} is {owner[1]}/{name}, not {release.product}")
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
