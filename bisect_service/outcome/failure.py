@@ -1,0 +1,132 @@
+"""One thing that went wrong in a command, and how errors, drift and timeouts are put into words."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bisect_service.experiment import digest_of
+from bisect_service.outcome.diagnostics import Diagnostic
+from bisect_service.outcome.text import flatten, shorten, strip_colour
+from bisect_service.outcome.wording import elide_types, normalise
+from bisect_service.transcript import Entry
+
+HEADLINE_LIMIT = 200
+
+
+@dataclass(frozen=True)
+class Failure:
+    headline: str
+    identity: str  # the words that stay the same wherever this failure shows
+
+    @property
+    def signature(self) -> str:
+        return digest_of(self.identity)[:12]
+
+
+# Summaries that many unrelated bugs share: the detail tells them apart.
+_GENERIC = re.compile(
+    r"(?i)(?:\W*+(?:an?|error|failed|failure|plugin|provider|client|server|api|internal|unexpected|unknown"
+    r"|request|response|status|configuration|occurred)\b)*+\W*+$"
+    r"|Error in function call|Invalid function argument|Provider (?:produced|returned|encountered) "
+    r"|[\w-]++ provisioner error|Failed to load plugin schemas|Value Conversion Error|Operation failed"
+    r"|Invalid value for (?:input )?variable|[\w ]{1,30}(?:condition|assertion) failed"
+    r"|Failed to (?:morph|backfill|update proposed state)|Dry-run failed|External Program Execution Failed"
+)
+# Summaries whose detail quotes a name from the language or a schema, which is the failure's identity.
+_NAMING = re.compile(
+    r"Unsupported (?:argument|attribute|block type)|Missing required argument|Call to unknown function"
+    r"|Invalid (?:resource type|data source)"
+)
+_CALLED_FUNCTION = re.compile(r'Call to function "([^"]++)"')
+_QUOTED = re.compile(r'"([^"]*+)"')
+# Errors that only announce or repeat the one beside them.
+_COMPANION = re.compile(
+    r"Manifest configuration (?:is )?incompatible with resource schema|Invalid List value element"
+    r"|Failed to transform \w++ element into |Kubernetes API Error: |Request cancelled"
+)
+_PREAMBLE = re.compile(
+    r"^The plugin returned an unexpected error from \S+ (?:rpc error: code = \w+ desc = )?"
+    r"|^When (?:applying changes to|expanding the plan for) .{1,600}? produced an \w+ new value(?: for|:) "
+    r"|^Provider \S+ planned an invalid value for \S+ "
+    r"|^Error while loading schemas for plugin components: (?:\d+ problems: )?"
+    r"|^An unexpected error was encountered .{1,200}? provider developer: "
+    r"|^The given value is not suitable for .{1,300}? declared at \S+ "
+)
+_AFTERWORD = re.compile(
+    r" ?(?:This is a bug in the provider|This was checked by the validation rule|Did you mean "
+    r"|goroutine \d+ \[running\]).*"
+)
+_UNSUPPORTED_SUMMARY = re.compile(
+    r"(?i)Invalid (?:resource type|data source|ephemeral resource|type specification)"
+    r"|Unsupported (?:argument|block type|state file format|\w++ Core version)|Call to unknown function"
+    r"|Unknown provider function|Function not found in provider|Reserved (?:argument|block type) name"
+    r"|Incompatible (?:terraform|API|provider) version|Experimental feature not enabled"
+    r"|Resource instance managed by newer provider version|Write-only attribute not allowed"
+    # The syntax is newer than the parser.
+    r"|Error (?:parsing|loading) \S{1,500}\.tf|Invalid (?:expression|character|block definition)$"
+    r"|Argument or block definition required|Missing newline after argument"
+    r"|Extra characters after interpolation expression|Invalid required_providers object"
+)
+_UNSUPPORTED_ANYWHERE = re.compile(
+    r"(?i)\b(?:Resource|Data Source|Function|Get\w++) Not Implemented|is experimental\b"
+    r"|Incompatible API version with plugin|Unrecognized remote plugin message|failed to instantiate provider"
+    r"|plugin exited before we could connect|unknown function called|Unknown root level key"
+    r"|(?:doesn't|does not) support (?:resource|data source)|invalid or unknown key"
+    r"|has no argument, nested block, or exported attribute named"
+    r"|which is newer than current|written by a future Terraform|by a newer (?:provider )?version"
+    r"|no matches for kind|(?:is not served|does not serve)\b|could not find the requested resource"
+    r"|flag provided but not defined|has no command named|^Usage: terraform \["
+)
+_PROGRESS = re.compile(
+    r"^(\S.{0,300}?): (?:(Creating|Modifying|Destroying|Reading)\.\.\.|\w++ complete after )", re.MULTILINE
+)
+_RESOURCE_TYPE = re.compile(r"(?:module\.[\w-]++(?:\[[^\]]*+\])?\.)*+((?:data\.)?[\w-]*+)")
+
+
+def without_companions(errors: Sequence[Diagnostic]) -> Sequence[Diagnostic]:
+    return [error for error in errors if not _COMPANION.match(error.summary)] or errors
+
+
+def is_unsupported(error: Diagnostic) -> bool:
+    """Whether the error says that a feature is missing, or that the binaries cannot work together."""
+    if _UNSUPPORTED_SUMMARY.match(error.summary):
+        return True
+    # What a provisioner's command printed says nothing about the releases.
+    return "provisioner" not in error.summary and any(
+        _UNSUPPORTED_ANYWHERE.search(text) for text in (error.summary, error.detail)
+    )
+
+
+def of_diagnostic(diagnostic: Diagnostic) -> Failure:
+    summary = elide_types(diagnostic.summary)
+    gist = _AFTERWORD.sub("", _PREAMBLE.sub("", elide_types(diagnostic.detail)))
+    identity = normalise(summary)
+    if _NAMING.match(summary):
+        identity += f": {_QUOTED.findall(gist)[-1:]}"
+    elif _GENERIC.match(summary):
+        identity += f": {_CALLED_FUNCTION.findall(gist)} {normalise(gist)}"
+    headline = f"{summary.rstrip('.:')}: {gist}" if gist else summary
+    return Failure(
+        shorten(headline if diagnostic.is_error else f"Warning: {headline}", HEADLINE_LIMIT), identity
+    )
+
+
+def of_drift(change: str) -> Failure:
+    action, _, address = flatten(change).partition(" ")
+    headline = f"Drift: the plan would {action} {address}"
+    return Failure(shorten(headline, HEADLINE_LIMIT), f"drift: {action} {_resource_type(address)}")
+
+
+def of_timeout(entry: Entry) -> Failure:
+    latest = dict(_PROGRESS.findall(strip_colour(entry.output)))
+    unfinished = sorted((activity.lower(), address) for address, activity in latest.items() if activity)
+    headline = f"{flatten(entry.command)} timed out"
+    if unfinished:
+        headline += " while " + ", ".join(" ".join(pair) for pair in unfinished)
+    waiting_for = sorted({(activity, _resource_type(address)) for activity, address in unfinished})
+    return Failure(shorten(flatten(headline), HEADLINE_LIMIT), f"timeout: {waiting_for}")
+
+
+def _resource_type(address: str) -> str:
+    found = _RESOURCE_TYPE.match(address)
+    return found[1] if found else address

@@ -1,0 +1,96 @@
+"""Whether a run, or a cell of several runs, has the bug that a job is about."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from bisect_service.outcome.reading import Reading
+
+Verdict = Literal["good", "bad", "other"]
+Reason = Literal["unsupported", "setup", "fails-differently"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """What counts as the bug."""
+
+    has_symptom: bool
+    step: int | None = None  # where the reported cell shows the symptom first, or else fails
+    steps: frozenset[int] = frozenset()  # where the bug counts; a stated symptom with none counts anywhere
+    signatures: frozenset[str] = frozenset()  # the reported cell's failure, when no symptom is stated
+    # Symptoms that the reported cell shows in a message. Elsewhere, a value with that text is only an echo.
+    messages: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    runs: int
+    failures: int  # runs that are bad
+    shown: int  # index of the run that best shows the verdict
+    reason: Reason | None = None  # why the verdict is "other"
+
+
+def find_target(reported: Sequence[Reading], has_symptom: bool) -> Target:
+    """The bug, from the runs of the reported cell."""
+    messages = frozenset(seen.pattern for run in reported for seen in run.sightings if not seen.as_value)
+    shown = [(run, step) for run in reported for step in _symptom_steps(run, messages)]
+    if has_symptom and shown:
+        steps = frozenset(same for run, step in shown for same in _same_steps(run, step))
+        return Target(True, min(step for _, step in shown), steps, messages=messages)
+    failed = [run for run in reported if run.signatures or run.passed_wrongly]
+    if not failed:
+        return Target(has_symptom)
+    run = failed[_commonest(failed)]
+    if has_symptom:
+        return Target(True, run.step)
+    return Target(False, run.step, _same_steps(run, run.step), frozenset(run.signatures))
+
+
+def judge_run(reading: Reading, target: Target) -> Verdict:
+    if reading.passed_wrongly or _shows_bug(reading, target):
+        return "bad"
+    return "good" if reading.outcome == "pass" or reading.accepted else "other"
+
+
+def judge_cell(readings: Sequence[Reading], target: Target) -> Judgement:
+    """The verdict on a cell that has run at least once."""
+    verdicts = [judge_run(reading, target) for reading in readings]
+    verdict: Verdict = "bad" if "bad" in verdicts else "other" if "other" in verdicts else "good"
+    agreeing = [index for index, each in enumerate(verdicts) if each == verdict]
+    shown = agreeing[_commonest([readings[index] for index in agreeing])]
+    reason = _reason(readings[shown], target) if verdict == "other" else None
+    return Judgement(verdict, len(readings), verdicts.count("bad"), shown, reason)
+
+
+def _shows_bug(run: Reading, target: Target) -> bool:
+    if target.has_symptom:
+        steps = _symptom_steps(run, target.messages)
+        return any(not target.steps or _same_steps(run, step) & target.steps for step in steps)
+    return bool(_same_steps(run, run.step) & target.steps and target.signatures.intersection(run.signatures))
+
+
+def _symptom_steps(run: Reading, messages: frozenset[int]) -> set[int]:
+    return {seen.step for seen in run.sightings if not (seen.as_value and seen.pattern in messages)}
+
+
+def _same_steps(run: Reading, step: int | None) -> frozenset[int]:
+    """In a run without init, the first step also gives the errors that init would have."""
+    if step is None:
+        return frozenset()
+    return frozenset({0, 1} if step == 1 and not run.ran_init else {step})
+
+
+def _commonest(runs: Sequence[Reading]) -> int:
+    """The index of the first run with the commonest ending."""
+    endings = [(run.step, run.signature) for run in runs]
+    return endings.index(Counter(endings).most_common(1)[0][0])
+
+
+def _reason(run: Reading, target: Target) -> Reason:
+    if run.unsupported:
+        return "unsupported"
+    if run.step is not None and target.step is not None and run.step < target.step:
+        return "setup"
+    return "fails-differently"
