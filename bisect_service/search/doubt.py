@@ -1,0 +1,79 @@
+"""The chance that cells which never showed the symptom have the bug, and the runs that would settle it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+
+from bisect_service.search.flakiness import FEWEST_PASSES, RISK, Flakiness, PerHypothesis, likelihood
+from bisect_service.search.observation import Observation, Want
+
+# The prior on histories: from one release to the next, the chance that a bad range ends or begins.
+_ENDS = 0.12
+_BEGINS = 0.03
+_BAD_SHARE = _BEGINS / (_BEGINS + _ENDS)
+
+# Past this many measured cells, more of them barely move the odds.
+_WITNESSES = 4
+# Repeats are asked for a few at a time, since the first failure makes the rest useless.
+_BATCH = 4
+_MOST_ANCHOR_RUNS = 8
+
+
+class Doubt:
+    """`suspects` are the cells on which the answer rests and which a single failure would turn bad."""
+
+    def __init__(self, cells: dict[int, Observation], suspects: Iterable[int], flakiness: Flakiness) -> None:
+        self._cells = cells
+        self._flakiness = flakiness
+        self._prior_odds = {index: _prior_odds(cells, index) for index in suspects}
+        self._runs = {index: cells[index].runs for index in self._prior_odds}
+        self.chance = self._chance(self._runs, 0)
+
+    def repeats(self, anchor: int) -> list[Want]:
+        """The next few runs, each chosen to lower the chance most if it goes as the earlier ones did."""
+        runs = {index: max(count, FEWEST_PASSES) for index, count in self._runs.items()}
+        # Failures of the anchor show that the bug is steady, which helps every suspect at once.
+        spare = 0 if self._flakiness.is_flaky else _MOST_ANCHOR_RUNS - self._cells[anchor].runs
+        failures = 0
+        for _ in range(_BATCH):
+            if self._chance(runs, failures) <= RISK:
+                break
+            options = [(runs | {index: count + 1}, failures) for index, count in runs.items()]
+            if failures < spare:
+                options.append((runs, failures + 1))
+            runs, failures = min(options, key=lambda option: self._chance(*option))
+        wants = [Want(index, count) for index, count in runs.items() if count > self._runs[index]]
+        return [*wants, Want(anchor, self._cells[anchor].runs + failures)] if failures else wants
+
+    def _chance(self, runs: dict[int, int], more_failures: int) -> float:
+        weights = _times(self._flakiness.weights, likelihood(more_failures, 0))
+        odds = (_times(self._prior_odds[index], likelihood(0, count)) for index, count in runs.items())
+        return replace(self._flakiness, weights=weights).chance_hidden(odds)
+
+
+def _times(a: PerHypothesis, b: PerHypothesis) -> PerHypothesis:
+    return tuple(x * y for x, y in zip(a, b, strict=True))
+
+
+def _prior_odds(cells: dict[int, Observation], index: int) -> PerHypothesis:
+    """The odds that a cell has the bug, from the cells around it alone."""
+    # An `other` release says nothing of the bug, unless it fails just as the suspect does.
+    telling = [i for i, c in cells.items() if c.verdict != "other" or c.kind == cells[index].kind]
+    at = telling.index(index)
+    both = _times(_evidence(cells, index, telling[:at][::-1]), _evidence(cells, index, telling[at + 1 :]))
+    return tuple(ratio * _BEGINS / _ENDS for ratio in both)
+
+
+def _evidence(cells: dict[int, Observation], index: int, outward: list[int]) -> PerHypothesis:
+    """How much likelier the cells on one side are if the cell at `index` has the bug than if it has not."""
+    chain = [index, *outward[:_WITNESSES]]
+    ratios = likelihood(0, 0)
+    for near, far in reversed(list(pairwise(chain))):
+        memory = (1 - _BEGINS - _ENDS) ** abs(far - near)
+        if_bad, if_good = _BAD_SHARE + (1 - _BAD_SHARE) * memory, _BAD_SHARE * (1 - memory)
+        if cells[far].verdict == "bad":
+            ratios = (if_bad / if_good,) * len(ratios)
+        else:
+            hidden = _times(ratios, likelihood(0, cells[far].runs))
+            ratios = tuple((if_bad * x + 1 - if_bad) / (if_good * x + 1 - if_good) for x in hidden)
+    return ratios

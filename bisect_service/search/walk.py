@@ -1,0 +1,130 @@
+"""The walk from the anchor towards one end of an axis, taking every verdict at face value."""
+
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+from typing import Literal
+
+from bisect_service.search.observation import Observation
+
+Border = Literal["good", "fails-differently", "unsupported", "end"]
+
+# An unsupported stretch of this many releases is sampled, not measured in full.
+LONG_STRETCH = 8
+
+
+def judged(observations: Sequence[Observation | None]) -> dict[int, Observation]:
+    """The cells that have a verdict, by index, in order."""
+    return {i: cell for i, cell in enumerate(observations) if cell and cell.verdict != "unavailable"}
+
+
+def long_unsupported(cells: dict[int, Observation]) -> set[int]:
+    """The indexes within long stretches whose measured cells all lack the feature in the same way."""
+    inside: set[int] = set()
+    for _, alike in groupby(cells, key=lambda i: cells[i].kind):
+        stretch = list(alike)
+        if cells[stretch[0]].lacks_feature and stretch[-1] - stretch[0] + 1 >= LONG_STRETCH:
+            inside.update(range(stretch[0], stretch[-1] + 1))
+    return inside
+
+
+class Walk:
+    """One side of the anchor. `step` is -1 towards older releases and 1 towards newer."""
+
+    def __init__(
+        self, observations: Sequence[Observation | None], anchor: int, step: int, stride: int
+    ) -> None:
+        self._observations = observations
+        self._cells = judged(observations)
+        self._step = step
+        self._stride = stride
+        self._past_end = len(observations) if step > 0 else -1
+
+        self.path: list[int] = []  # judged cells from the anchor to the nearest good one
+        self.good: int | None = None
+        for index in range(anchor, self._past_end, step):
+            if index in self._cells:
+                self.path.append(index)
+                if self._cells[index].verdict == "good":
+                    self.good = index
+                    break
+        self.bad = [i for i in self.path if self._cells[i].verdict == "bad"][-1]
+        self.tail = self.path[self.path.index(self.bad) + 1 :]
+        self.limit = self._past_end if self.good is None else self.good
+
+    @property
+    def border(self) -> Border:
+        if not self.tail:
+            return "end"
+        cell = self._cells[self.tail[0]]
+        if cell.verdict == "good":
+            return "good"
+        return "unsupported" if cell.unsupported else "fails-differently"
+
+    def probes(self) -> tuple[list[int], list[int]]:
+        """Unmeasured releases that are needed now, and those likely to be needed next."""
+        needed: list[int] = []
+        likely: list[int] = []
+        unsettled = False  # a good release may yet turn up nearer the anchor than this gap
+        for near, far in self._gaps():
+            unmeasured = self._unmeasured(near, far)
+            if not unmeasured:
+                continue
+            steps = self._strides(near, far, unmeasured)
+            if far in self._cells and self._cells[near].kind == self._cells[far].kind:
+                (likely if unsettled else needed).extend(steps)
+                continue
+            steps = steps or _middle_first(unmeasured)
+            (likely if unsettled else needed).append(steps[0])
+            likely += steps[1:3]
+            unsettled = True
+        if needed:
+            return needed, likely
+        sampled = long_unsupported(self._cells) if self.good is None else set()
+        return [i for i in self._unmeasured(self.bad, self.limit) if i not in sampled], []
+
+    def blocking(self) -> list[int]:
+        """Unavailable releases that could move this edge."""
+        found: list[int] = []
+        for near, far in self._gaps():
+            if self._is_beyond(far):
+                ends = [self._cells[i] for i in (near, far) if i in self._cells]
+                matters = self.good is not None or not all(cell.lacks_feature for cell in ends)
+            else:
+                matters = abs(far - near) > self._stride and not self._unmeasured(near, far)
+            if matters:
+                found += [i for i in range(near + self._step, far, self._step) if self._observations[i]]
+        return found
+
+    def unjudged(self) -> list[int]:
+        """The `other` releases that keep this edge from being sharp."""
+        return [] if self.good is None else self.tail[:-1]
+
+    def _is_beyond(self, index: int) -> bool:
+        return (index - self.bad) * self._step > 0
+
+    def _gaps(self) -> list[tuple[int, int]]:
+        return list(pairwise(self.path if self.good is not None else [*self.path, self._past_end]))
+
+    def _unmeasured(self, near: int, far: int) -> list[int]:
+        return [i for i in range(near + self._step, far, self._step) if self._observations[i] is None]
+
+    def _strides(self, near: int, far: int, unmeasured: list[int]) -> list[int]:
+        """The fewest probes that leave no gap wider than the stride, and reach the end of the axis.
+
+        They count from `near`, so that a result arriving further out does not move those in flight.
+        """
+        old_end = self._step < 0 and self.good is None and self._is_beyond(near)
+        stride = self._stride**2 if old_end and self._cells[near].lacks_feature else self._stride
+        steps = []
+        for index, following in pairwise([*unmeasured, far]):
+            if following == self._past_end or abs(following - near) > stride:
+                steps.append(index)
+                near = index
+        return steps
+
+
+def _middle_first(indexes: list[int]) -> list[int]:
+    """The middle, then the middles of the two halves."""
+    middle = len(indexes) // 2
+    halves = (indexes[middle + 1 :], indexes[:middle])
+    return [indexes[middle], *(half[len(half) // 2] for half in halves if half)]
