@@ -1,0 +1,75 @@
+"""The one gate that a repro's files pass, whether from a folder, an archive or a request."""
+
+import io
+import json
+import zipfile
+
+from bisect_service.errors import InputError
+from bisect_service.experiment import KUBECONFIG
+from bisect_service.repro.load import load_repro
+from bisect_service.repro.model import Files
+from bisect_service.repro.paths import Budget, clean_path, is_leftover, is_named_as_state, refuse_clashes
+from bisect_service.repro.secrets import without_secrets
+
+# Keys that together mark a state file, or what `terraform show -json` prints for a state or a plan.
+_STATE_KEYS = (
+    {"serial", "lineage"},
+    {"serial", "terraform_version"},
+    {"format_version", "terraform_version"},
+)
+
+
+def accept_files(files: Files) -> tuple[dict[str, bytes], list[str]]:
+    """The files that are safe to store, and notes on what was changed. A second pass changes nothing."""
+    kept: dict[str, bytes] = {}
+    notes = []
+    budget = Budget()
+    for written in sorted(files):
+        budget.look_at_entry()
+        path, data = clean_path(written), files[written]
+        if not path or written.endswith("/"):
+            raise InputError(f"the path {written!r} names no file")
+        if is_leftover(path):
+            continue
+        named_as_state = is_named_as_state(path)
+        budget.add_file(path, 0 if named_as_state else len(data))
+        if named_as_state or _is_saved_plan(data) or _is_state(data):
+            notes.append(f"{path} was left out: state and plan files are never stored.")
+        elif kept.setdefault(path, data) != data:
+            raise InputError(f"{path} is given twice, with different contents")
+    refuse_clashes(kept)
+
+    accepted = {}
+    for path in sorted(kept):
+        if path == KUBECONFIG and not _runs_without_cluster(kept):
+            notes.append(f"{KUBECONFIG} was left out: the test cluster's credentials take its place.")
+            continue
+        accepted[path], changes = without_secrets(path, kept[path], kept)
+        notes += changes
+    return accepted, notes
+
+
+def _is_saved_plan(data: bytes) -> bool:
+    if not data.startswith(b"PK") or b"tfplan" not in data:
+        return data.startswith((b"tfplan\x01", b"tfplan\x02"))  # before Terraform 0.12
+    try:
+        return "tfplan" in zipfile.ZipFile(io.BytesIO(data)).namelist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return True  # a plan that was cut short
+
+
+def _is_state(data: bytes) -> bool:
+    if b"{" not in data[:64]:
+        return False
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError):
+        return b'"terraform_version"' in data[:200] and b'"lineage"' in data[:400]  # cut short
+    return isinstance(document, dict) and any(keys <= document.keys() for keys in _STATE_KEYS)
+
+
+def _runs_without_cluster(files: Files) -> bool:
+    try:
+        return not load_repro(files).experiment.cluster
+    except InputError:
+        return False

@@ -1,0 +1,115 @@
+"""From a repro's accepted files to a checked `Repro`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from bisect_service.errors import InputError, Place
+from bisect_service.experiment import TERRAFORM
+from bisect_service.repro.model import Component, Files, Repro, Stated, StatedPin
+from bisect_service.repro.module import OPENTOFU_REGISTRY, provider_source
+from bisect_service.repro.paths import LOCK_FILE, SPEC_NAMES
+from bisect_service.repro.prepare import prepare
+from bisect_service.repro.spec import Spec, read_spec
+from bisect_service.repro.stage import Stage
+from bisect_service.repro.syntax import Source
+from bisect_service.repro.text import decode, suggestion
+
+
+def load_repro(files: Files) -> Repro:
+    """Raises InputError, with a file and line, for all but errors in Terraform's native syntax."""
+    spec = _spec(files)
+    prepared = prepare(files, spec)
+    views = [view for stage in prepared.stages for view in stage.views]
+    doubtful = any(view.doubtful for view in views)
+    first_uses: dict[str, Place] = {}
+    for view in views:
+        first_uses |= {name: use.place for name, use in view.provider_uses.items() if name not in first_uses}
+
+    reported = _by_source(spec.reported.providers, first_uses, doubtful)
+    pins: list[StatedPin] = []
+    for number, step in enumerate(spec.steps, 1):
+        pinned = {TERRAFORM: step.pins.terraform, **_by_source(step.pins.providers, first_uses, doubtful)}
+        pins += [StatedPin(number, component, version) for component, version in pinned.items() if version]
+
+    locked, locked_by_opentofu = _lock_file(files)
+    constraints = _constraints(prepared.stages)
+    providers = {
+        name: Component(
+            reported.get(name) or locked.get(name), constraints.get(name, ()), first_uses.get(name)
+        )
+        for name in (*reported, *first_uses, *(pin.component for pin in pins if pin.component != TERRAFORM))
+    }
+    notes = prepared.notes
+    kubernetes = spec.reported.kubernetes
+    if kubernetes and not prepared.experiment.cluster:
+        notes.append(f"The Kubernetes version at {kubernetes.place} is not used, since cluster is false.")
+        kubernetes = None
+    return Repro(
+        title=spec.title,
+        experiment=prepared.experiment,
+        terraform=Component(spec.reported.terraform, constraints.get(TERRAFORM, ())),
+        providers=providers,
+        kubernetes=Component(kubernetes),
+        target=next(iter(providers)) if reported or len(providers) == 1 else None,
+        pins=tuple(pins),
+        symptom=spec.symptom,
+        accept=spec.accept,
+        needs_opentofu=locked_by_opentofu or any(stage.is_opentofu_only for stage in prepared.stages),
+        sources=prepared.sources,
+        notes=tuple(notes),
+    )
+
+
+def _spec(files: Files) -> Spec:
+    names = [name for name in SPEC_NAMES if name in files]
+    if len(names) > 1:
+        raise InputError(f"the repro has both {' and '.join(names)}; keep one")
+    if names:
+        return read_spec(names[0], decode(names[0], files[names[0]]))
+    for path in files:  # ignoring it would answer another question than the one asked
+        if re.fullmatch(r"repro\.ya?ml(\.txt|\.ya?ml)?", path, re.IGNORECASE):
+            raise InputError(f"rename this file to {SPEC_NAMES[0]}", Place(path))
+    return Spec()
+
+
+def _by_source(versions: Mapping[str, Stated], used: Collection[str], doubtful: bool) -> dict[str, Stated]:
+    """Matches providers, as repro.yaml writes them, to those that the configuration uses."""
+    matched: dict[str, Stated] = {}
+    for written, version in versions.items():
+        source = provider_source(written)
+        namesakes = [name for name in used if name.partition("/")[2] == source.partition("/")[2]]
+        if "/" not in written and source not in used and len(namesakes) == 1:
+            source = namesakes[0]
+        if source not in used and not doubtful:
+            hint = f"it uses {', '.join(namesakes or used) or 'none'}"
+            hint = f"; {hint}" if namesakes else suggestion(source, used, hint)
+            raise InputError(f"the configuration never uses the provider {source}{hint}", version.place)
+        if source in matched:
+            raise InputError(f"the provider {source} is given twice", version.place)
+        matched[source] = version
+    return matched
+
+
+def _constraints(stages: list[Stage]) -> dict[str, tuple[Stated, ...]]:
+    """Those of the last stage that states any: an overlay that upgrades contradicts what came before."""
+    latest: dict[str, tuple[Stated, ...]] = {}
+    for stage in stages:
+        stated: dict[str, list[Stated]] = defaultdict(list)
+        for module in stage.views[0].modules:
+            for component, nodes in module.constraints().items():
+                stated[component] += [Stated(text, node.place) for node in nodes if (text := node.literal)]
+        latest |= {component: tuple(found) for component, found in stated.items()}
+    return latest
+
+
+def _lock_file(files: Files) -> tuple[dict[str, Stated], bool]:
+    """The locked version of each provider, and whether OpenTofu wrote the file."""
+    lock = Source(LOCK_FILE, files.get(LOCK_FILE, b""))
+    blocks = list(lock.root.labelled("provider"))
+    versions = {
+        provider_source(block.name): Stated(version.string, version.place)
+        for block in blocks
+        if (version := block.value.get("version")) and version.string
+    }
+    return versions, bool(blocks) and all(block.name.startswith(f"{OPENTOFU_REGISTRY}/") for block in blocks)

@@ -1,0 +1,220 @@
+"""Turns a repro's files and steps into the experiment that workers run."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+from bisect_service.errors import InputError, Place
+from bisect_service.experiment import KUBECONFIG, Experiment, KubeObject, Step
+from bisect_service.repro.kubeconfig import Pointing, point_at_cluster
+from bisect_service.repro.model import Files, Stated
+from bisect_service.repro.module import Inputs
+from bisect_service.repro.objects import read_objects
+from bisect_service.repro.paths import (
+    CONFIG_SUFFIXES,
+    LOCK_FILE,
+    SOURCE_SUFFIXES,
+    SPEC_NAMES,
+    folders_of,
+    refuse_clashes,
+    resolve,
+)
+from bisect_service.repro.spec import Spec, StepSpec
+from bisect_service.repro.stage import Stage, variable_values
+from bisect_service.repro.syntax import Edit, Source
+from bisect_service.repro.text import decode, suggestion
+
+_ANY_VERSION = ">= 0"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    experiment: Experiment
+    stages: list[Stage]  # before the first step, then after each overlay
+    sources: dict[str, bytes]
+    notes: list[str]
+
+
+def prepare(files: Files, spec: Spec) -> Prepared:
+    return _Preparation(files, spec).run()
+
+
+class _Preparation:
+    def __init__(self, files: Files, spec: Spec) -> None:
+        self._spec = spec
+        self._files = {
+            path: decode(path, data).encode() if path.endswith(SOURCE_SUFFIXES) else data
+            for path, data in files.items()
+            if path not in SPEC_NAMES and posixpath.basename(path) != LOCK_FILE
+        }
+        self._parsed: dict[str, Source] = {}
+        self._notes: list[str] = []
+        self._read_objects = cache(self._read_objects_once)
+        self._neutralising = cache(self._neutralising_once)
+
+    def run(self) -> Prepared:
+        spec = self._spec
+        objects = self._objects(spec.object_files)
+        steps = [replace(step.step, objects=self._objects(step.object_files)) for step in spec.steps]
+        overlays = [self._overlay(step.overlay) if step.overlay else {} for step in spec.steps]
+        base, *stages = self._stages(overlays)
+        if not any(stage.paths("", CONFIG_SUFFIXES) for stage in stages):
+            raise InputError(_no_configuration(self._files))
+        inputs = [self._inputs(step, stage) for step, stage in zip(spec.steps, stages, strict=True)]
+        pointings = [
+            point_at_cluster(*pair) for pair in zip([base, *stages], [inputs[0], *inputs], strict=True)
+        ]
+
+        cluster = spec.cluster
+        if cluster is None:
+            given = spec.reported.kubernetes or objects or any(step.objects for step in steps)
+            cluster = bool(given) or any(pointing.wants_cluster for pointing in pointings[1:])
+
+        first = previous = self._working_folder(base, pointings[0] if cluster else None)
+        for index, stage in enumerate(stages):
+            if steps[index].kind == "cluster":
+                continue
+            current = self._working_folder(stage, pointings[index + 1] if cluster else None)
+            write = {
+                path: data
+                for path, data in current.items()
+                if path in overlays[index] or previous.get(path) != data
+            }
+            steps[index] = replace(steps[index], write=write, remove=tuple(sorted(previous.keys() - current)))
+            previous = current
+
+        distinct = list(dict.fromkeys([base, *stages]))
+        has_modules = any(view.has_modules for stage in distinct for view in stage.views)
+        experiment = Experiment(first, tuple(steps), cluster, objects, has_modules, spec.timeout)
+        sources = {path: source.data for path, source in sorted(self._parsed.items()) if not source.is_json}
+        return Prepared(experiment, distinct, sources, list(dict.fromkeys(self._notes)))
+
+    def _parse(self, path: str) -> Source:
+        if path not in self._parsed:
+            self._parsed[path] = Source(path, self._files[path])
+        return self._parsed[path]
+
+    def _objects(self, names: tuple[Stated, ...]) -> tuple[KubeObject, ...]:
+        objects: list[KubeObject] = []
+        for name in names:
+            path = resolve("", name.text)
+            if path is None:
+                raise InputError(
+                    f"the file {name.text!r} is outside the repro's folder; copy it in", name.place
+                )
+            if path not in self._files:
+                is_folder = path in folders_of(self._files)
+                hint = "; name the files in that folder" if is_folder else suggestion(path, self._files)
+                raise InputError(f"the repro has no file {name.text!r}{hint}", name.place)
+            if not self._read_objects(path):
+                raise InputError(f"{path} holds no objects", name.place)
+            objects += self._read_objects(path)
+        return tuple(objects)
+
+    def _read_objects_once(self, path: str) -> list[KubeObject]:
+        text = decode(path, self._files[path])
+        self._files[path] = text.encode()
+        return read_objects(path, text)
+
+    def _overlay(self, name: Stated) -> dict[str, str]:
+        """Each file's path in the repro, by its path in the working folder."""
+        folder = resolve("", name.text)
+        if not folder:
+            raise InputError(
+                f"the overlay {name.text!r} must be a folder inside the repro's folder", name.place
+            )
+        laid = {path[len(folder) + 1 :]: path for path in self._files if path.startswith(f"{folder}/")}
+        if not laid:
+            hint = suggestion(folder, folders_of(self._files))
+            raise InputError(
+                f"the repro has no folder {name.text!r} with files to lay over{hint}", name.place
+            )
+        return {path: origin for path, origin in laid.items() if path not in SPEC_NAMES}
+
+    def _stages(self, overlays: list[dict[str, str]]) -> list[Stage]:
+        """The stage before the first step, then that of each step."""
+        named = (path for step in self._spec.steps for path in _option_paths(step.step, "test-directory"))
+        test_folders = {"", "tests", *named}
+        stages = [Stage({path: path for path in self._files}, self._parse, test_folders)]
+        for step, overlay in zip(self._spec.steps, overlays, strict=True):
+            stage = stages[-1]
+            if step.overlay:
+                stage = Stage({**stage.origins, **overlay}, self._parse, test_folders)
+                refuse_clashes(stage.origins, step.overlay.place)
+            stages.append(stage)
+        return stages
+
+    def _inputs(self, spec: StepSpec, stage: Stage) -> Inputs:
+        """The root module's variables at a step, by Terraform's order of precedence."""
+        step = spec.step
+        declared = {name for view in stage.views for name in view.root.variables}
+        for name, place in spec.var_places.items():
+            if name not in declared and not any(view.doubtful for view in stage.views):
+                cause = f"the root module declares no variable {name!r} at this step"
+                raise InputError(cause + suggestion(name, declared), place)
+        named = [stage.source(path) for path in _option_paths(step, "var-file") if path in stage.origins]
+        return {
+            **{name[len("TF_VAR_") :]: text for name, text in step.env.items() if name.startswith("TF_VAR_")},
+            **variable_values(stage.variable_files + named),
+            **step.vars,
+            **dict(pair.partition("=")[::2] for pair in _options(step, "var")),
+        }
+
+    def _neutralising_once(self, stage: Stage) -> dict[str, set[Edit]]:
+        """The edits that let any release run the stage's modules, with local state."""
+        edits: dict[str, set[Edit]] = defaultdict(set)
+        for module in (module for view in stage.views for module in view.modules):
+            for path, source in module.files.items():
+                edits[path] |= {node.replaced(_ANY_VERSION) for _, node in module.version_arguments(source)}
+                for settings in source.root.blocks("terraform"):
+                    for block in settings.named("backend", "cloud"):
+                        edits[path].add(block.removed())
+                        self._notes.append(
+                            f"The {block.name} block at {block.place} is not used: state is local."
+                        )
+        return edits
+
+    def _working_folder(self, stage: Stage, pointing: Pointing | None) -> dict[str, bytes]:
+        """The stage's files as a run sees them. There is a `pointing` only if there is a cluster."""
+        folder = {path: self._files[origin] for path, origin in sorted(stage.origins.items())}
+        edits = {path: list(changes) for path, changes in self._neutralising(stage).items()}
+        if pointing:
+            if KUBECONFIG in stage.folders:
+                raise InputError(
+                    "the cluster's credentials need this name; rename the folder", Place(KUBECONFIG)
+                )
+            for path in pointing.generated.keys() & folder:
+                raise InputError("a generated file needs this name; rename it", Place(stage.origins[path]))
+            folder.pop(KUBECONFIG, None)
+            folder |= pointing.generated
+            for path, changes in pointing.edits.items():
+                edits.setdefault(path, []).extend(changes)
+            self._notes += pointing.notes
+        return folder | {
+            path: stage.source(path).edited(changes) for path, changes in edits.items() if changes
+        }
+
+
+def _options(step: Step, name: str) -> Iterator[str]:
+    """The values of an option in a command step."""
+    for word, following in zip(step.command, (*step.command[1:], ""), strict=False):
+        option, equals, value = word.partition("=")
+        if option in (f"-{name}", f"--{name}"):
+            yield value if equals else following
+
+
+def _option_paths(step: Step, name: str) -> list[str]:
+    return [path for value in _options(step, name) if (path := resolve("", value))]
+
+
+def _no_configuration(files: Files) -> str:
+    cause = "the repro has no Terraform files (.tf, .tf.json or .tofu) at its top level"
+    if nested := [path for path in sorted(files) if "/" in path and path.endswith(CONFIG_SUFFIXES)]:
+        return (
+            f"{cause}; there are some in {posixpath.dirname(min(nested, key=lambda path: path.count('/')))}"
+        )
+    if misnamed := [path for path in sorted(files) if ".tf" in path.lower() and ".tfvars" not in path]:
+        return f"{cause}; should {misnamed[0]} be renamed?"
+    return cause

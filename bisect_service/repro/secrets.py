@@ -1,0 +1,163 @@
+"""Replaces the credentials in a repro with stand-ins of the same form, on the same lines."""
+
+import base64
+import binascii
+import json
+import re
+from collections.abc import Container, Iterator
+
+from bisect_service.errors import InputError
+from bisect_service.repro.paths import CONFIG_SUFFIXES, TEST_SUFFIXES
+from bisect_service.repro.syntax import Edit, Entry, Node, Source
+from bisect_service.repro.text import decode
+
+_SECRET_WORDS = (
+    "token|password|passphrase|secret|credentials|pem_file|conn_str|connection_string"
+    "|(?:secret|access|client|private|api|app|encryption)[_-]?key(?:_id|-data)?"
+)
+_SECRET_NAME = re.compile(rf"(?:^|[_-])(?:{_SECRET_WORDS})$", re.IGNORECASE)
+_PEM = re.compile(r"^-----BEGIN [A-Z ]+-----\s*$([^-]*)^-----END [A-Z ]+-----\s*$", re.MULTILINE)
+_SECRET_CHARACTER = re.compile(r"(-----[A-Z ]+-----|\\[nr])|[^\s._=-]")
+
+# For text that has no reliable tree.
+_SECRET_ASSIGNMENT = re.compile(
+    rf"""((?:{_SECRET_WORDS})"?[ \t]*[=:]?[ \t]*["\u201c'])((?:\\.|[^"\u201d'\\\n])*)""", re.IGNORECASE
+)
+_PRIVATE_KEY = re.compile(r"()(-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*)")
+_SETTINGS_BLOCK = re.compile(
+    r"""\b(?:provider|backend|cloud)\b["\s:]*[\w-]*["\s]*[{\[\n].*?
+    (?=^(?:resource|data|variable|locals|output|module)\b|\Z)""",
+    re.VERBOSE | re.MULTILINE | re.DOTALL,
+)
+_KUBECONFIG_KEYS = [re.compile(rb"""%s["']?:""" % key) for key in (b"clusters", b"contexts", b"users")]
+_KUBECONFIG_SECRET = re.compile(
+    rf"""((?:{_SECRET_WORDS})["']?(?:,?\s+"?value"?)?:[ \t]+(?:[|>]-?\s+)?["']?)([^\s"',}}]+)""",
+    re.IGNORECASE,
+)
+
+# The Ed25519 key whose seed is all zeros, and an unsigned certificate for it. Clients parse both
+# and check that they belong together, but only a server would check the signature.
+_STAND_IN_KEY = bytes.fromhex("302e020100300506032b657004220420") + bytes(32)
+_STAND_IN_CERTIFICATE = bytes.fromhex(
+    "3081ab305fa003020102020101300506032b65703000"
+    "301e170d3030303130313030303030305a170d3439313233313030303030305a3000"
+    "302a300506032b65700321003b6a27bcceb6a42d62a3a8d02a6f0d73653215771de243a63ac048a18b59da29"
+    "300506032b6570034100"
+) + bytes(64)
+
+
+def without_secrets(path: str, data: bytes, paths: Container[str]) -> tuple[bytes, list[str]]:
+    """The file as it may be stored, and a note for each change. `paths` are the repro's files."""
+    if path.endswith(CONFIG_SUFFIXES + TEST_SUFFIXES):
+        return _configuration_without_secrets(path, data, paths)
+    if b"client-key-data" in data or all(key.search(data) for key in _KUBECONFIG_KEYS):
+        text = data.decode("latin-1")
+        if re.search(r"""kind["']?: ["']?Config\b|current-context""", text):
+            return _noting(path, data, _KUBECONFIG_SECRET.sub(_mask_value, text).encode("latin-1"))
+    return data, []
+
+
+def _noting(path: str, before: bytes, after: bytes) -> tuple[bytes, list[str]]:
+    return after, [] if after == before else [f"The credentials in {path} were replaced with stand-ins."]
+
+
+def _configuration_without_secrets(path: str, data: bytes, paths: Container[str]) -> tuple[bytes, list[str]]:
+    text = decode(path, data)
+    if not re.search(r'\b(provider|backend|cloud)\b(?!"?\s*(=|::))', text):
+        return data, []
+    try:
+        source: Source | None = Source(path, data)
+    except InputError:
+        source = None  # invalid JSON is reported only if some step loads it
+    if source is None or source.doubtful:
+        masked = _SETTINGS_BLOCK.sub(_mask_unparsed, text)
+        return _noting(path, data, data if masked == text else masked.encode())
+    changes = [*_emptied_backends(source.root), *_replaced_provider_secrets(source.root, paths)]
+    if not changes:
+        return data, []
+    return source.edited(edit for edit, _ in changes), [note for _, note in changes]
+
+
+def _emptied_backends(root: Node) -> Iterator[tuple[Edit, str]]:
+    for settings in root.blocks("terraform"):
+        backends = [("backend", backend.value) for backend in settings.labelled("backend")]
+        for kind, body in backends + [("cloud", body) for body in settings.blocks("cloud")]:
+            if body.text.startswith("{") and body.text[1:-1].strip():
+                yield (
+                    body.emptied(),
+                    f"The {kind} block at {body.place} was emptied: it can hold credentials.",
+                )
+
+
+def _replaced_provider_secrets(root: Node, paths: Container[str]) -> Iterator[tuple[Edit, str]]:
+    pending = [provider.value for provider in root.labelled("provider")][::-1]
+    while pending:
+        body = pending.pop()
+        pending += body.items or [entry.value for entry in body.entries]
+        for entry in body.entries:
+            value = entry.value.literal
+            if not value or not _SECRET_NAME.search(entry.name) or _is_harmless(value, paths):
+                continue
+            stand_in = _stand_in(value)
+            yield from _replacement(entry, stand_in)
+            if stand_in == _pem("PRIVATE KEY", _STAND_IN_KEY):
+                for certificate in body.named("client_certificate"):
+                    if _is_well_formed_pem(certificate.value.string or ""):
+                        yield from _replacement(certificate, _pem("CERTIFICATE", _STAND_IN_CERTIFICATE))
+
+
+def _replacement(entry: Entry, stand_in: str) -> Iterator[tuple[Edit, str]]:
+    if stand_in != entry.value.literal:
+        yield (
+            entry.value.replaced(stand_in),
+            f"The {entry.name} at {entry.place} was replaced with a stand-in.",
+        )
+
+
+def _is_harmless(value: str, paths: Container[str]) -> bool:
+    """A switch, or the name of the file that holds the secret."""
+    return value in ("true", "false") or value in paths or value.startswith(("./", "../", "~/"))
+
+
+def _stand_in(value: str) -> str:
+    if _is_well_formed_pem(value):
+        return _pem("PRIVATE KEY", _STAND_IN_KEY)
+    try:
+        document = json.loads(value)
+    except (ValueError, RecursionError):
+        document = None
+    if isinstance(document, dict):  # such as a service account's key file
+        return json.dumps(
+            {name: _stand_in(str(part)) if name != "type" else part for name, part in document.items()}
+        )
+    return _mask(value)
+
+
+def _mask(value: str) -> str:
+    """Keeps the length and the separators, so hex, base64, UUIDs and JWTs keep their form."""
+    return _SECRET_CHARACTER.sub(lambda found: found[1] or "A", value)
+
+
+def _mask_value(found: re.Match[str]) -> str:
+    return found[0] if "${" in found[2] else found[1] + _mask(found[2])
+
+
+def _mask_unparsed(block: re.Match[str]) -> str:
+    return _SECRET_ASSIGNMENT.sub(_mask_value, _PRIVATE_KEY.sub(_mask_value, block[0]))
+
+
+def _is_well_formed_pem(value: str) -> bool:
+    """Whether it holds one whole DER sequence: a key that was cut short or redacted does not."""
+    found = _PEM.search(value)
+    try:
+        der = base64.b64decode("".join(found[1].split()), validate=True) if found else b""
+    except (binascii.Error, ValueError):
+        return False
+    if len(der) < 4 or der[0] != 0x30:
+        return False
+    width = der[1] - 0x80 if der[1] > 0x80 else 0
+    return len(der) == 2 + width + (int.from_bytes(der[2 : 2 + width]) if width else der[1])
+
+
+def _pem(label: str, der: bytes) -> str:
+    return f"-----BEGIN {label}-----\n{base64.b64encode(der).decode()}\n-----END {label}-----\n"

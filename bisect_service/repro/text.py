@@ -1,0 +1,23 @@
+"""Reading a repro's text, and wording the errors about names in it."""
+
+import difflib
+from collections.abc import Iterable
+
+from bisect_service.errors import InputError, Place
+
+
+def decode(path: str, data: bytes) -> str:
+    """The file's text, the same whichever editor saved it."""
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError("this is not UTF-8 text; save the file as UTF-8", Place(path, line)) from None
+
+
+def suggestion(wrong: str, known: Iterable[str], otherwise: str = "") -> str:
+    """The end of a message about an unknown name."""
+    by_lower_case = {name.lower(): name for name in known}
+    if close := difflib.get_close_matches(wrong.lower(), by_lower_case, n=1, cutoff=0.7):
+        return f"; did you mean {by_lower_case[close[0]]!r}?"
+    return f"; {otherwise}" if otherwise else ""
