@@ -1,0 +1,182 @@
+"""A cluster's agent: brings the cluster to the state that a cell starts from, and lets runners in."""
+
+import time
+from functools import partial
+from typing import Any, NamedTuple
+
+from workers.agent import relay, rollback
+from workers.agent.control_plane import ControlPlane
+from workers.agent.etcd import Values
+from workers.agent.kube import KubeObject, Rejected
+from workers.agent.protocol import AgentFault, Limits
+
+SETTLE = 0.05  # for the server's caches to follow etcd, and its controllers to react
+ROUNDS = 20
+MAX_REVISIONS = 20_000  # etcd's history is never compacted
+TOKENLESS_SINCE = 24  # before this minor release, a controller gives every service account a Secret
+LEASES = "/registry/leases/kube-system/"
+
+
+class Snapshot(NamedTuple):
+    values: Values
+    group_versions: set[str]
+
+
+class Prepared(NamedTuple):
+    """The cluster with a repro's starting objects."""
+
+    objects: str  # their digest
+    controllers: bool
+    output: str
+    snapshot: Snapshot
+
+
+class ClusterService:
+    def __init__(self, limits: Limits) -> None:
+        self._plane = ControlPlane(limits)
+        self._api = self._plane.api
+        self._running: tuple[str, str] | None = None
+        self._base = Snapshot({}, set())
+        self._prepared: Prepared | None = None
+        self._own_leases: dict[str, object] = {}
+        self._doors: dict[str, relay.Listener] = {}
+
+    def prepare(
+        self,
+        etcd: str,
+        kubernetes: str,
+        minor: int,
+        objects: list[KubeObject],
+        digest: str,
+        writes: bool,
+        plain: bool,
+    ) -> dict[str, Any]:
+        """Makes the cluster a clean one with these objects, by the shortest way from what it is."""
+        controllers = plain or writes or minor < TOKENLESS_SINCE or any(map(_interests_controllers, objects))
+        warm = not plain and self._running == (etcd, kubernetes)
+        last, self._prepared, self._running = self._prepared, None, None
+        if warm and last and last.objects == digest and last.controllers >= controllers:
+            if warm := self._roll_back(last.snapshot):
+                self._prepared, self._running = last, (etcd, kubernetes)
+                return {"exit_code": 0, "output": last.output}
+        elif warm:
+            # Started after the new objects, the garbage collector knows their kinds from the first.
+            self._plane.stop_controllers()
+            warm = self._roll_back(self._base)
+        if not warm:
+            self._plane.boot(etcd, kubernetes, minor, tuned=not plain, early=not controllers)
+            self._own_leases = {key: self._lease(key) for key in self._plane.etcd.values() if LEASES in key}
+            self._base = self._snapshot(settle=True)
+        applied = self.apply(objects, "tfbisect-setup")
+        if applied["exit_code"] == 0:
+            self._add_service_accounts(controllers, minor)
+            snapshot = self._snapshot(settle=controllers or bool(objects))
+            self._prepared = Prepared(digest, controllers, applied["output"], snapshot)
+        self._running = (etcd, kubernetes)
+        return applied
+
+    def apply(self, objects: list[KubeObject], manager: str) -> dict[str, Any]:
+        self._api.hang_up()
+        try:
+            return {"exit_code": 0, "output": self._api.apply(objects, manager)}
+        except Rejected as rejection:
+            self._plane.check()
+            return {"exit_code": 1, "output": str(rejection)}
+
+    def admit(self, link: str, ticket: str, context: str) -> str:
+        """Opens the way from a runner. Returns its kubeconfig."""
+        self._doors[link] = relay.cluster_end(link, ticket)
+        return self._plane.kubeconfig(context)
+
+    def dismiss(self, link: str) -> bool:
+        """Closes the way from a runner. Returns whether anything was written since `prepare`."""
+        if door := self._doors.pop(link, None):
+            door.close()
+        self._plane.check()
+        return bool(self._touched())
+
+    def tidy(self) -> None:
+        """Rolls back ahead of the next cell, or stops a cluster that cannot be."""
+        if not (self._prepared and self._roll_back(self._prepared.snapshot)):
+            self._prepared, self._running = None, None
+            self._plane.stop()
+
+    def _add_service_accounts(self, controllers: bool, minor: int) -> None:
+        """Every namespace has a default one. Their arrival also shows that the controllers work."""
+        namespaces = [each["metadata"]["name"] for each in self._api.get("/api/v1/namespaces")["items"]]
+        paths = [f"/api/v1/namespaces/{name}/serviceaccounts" for name in namespaces]
+        if controllers:
+            self._plane.start_controllers()
+
+        def exists(path: str) -> bool:
+            if not controllers:
+                return self._api.create(path, {"metadata": {"name": "default"}}, "kube-controller-manager")
+            return ("secrets" if minor < TOKENLESS_SINCE else "metadata") in self._api.get(f"{path}/default")
+
+        self._plane.wait_until(lambda: all(map(exists, paths)), "the default service accounts")
+
+    def _snapshot(self, settle: bool) -> Snapshot:
+        def quiet() -> bool:
+            self._plane.etcd.touched(forget=True)
+            time.sleep(SETTLE if settle else 0)
+            return not self._touched()
+
+        self._plane.wait_until(quiet, "writes to stop")
+        return Snapshot(self._plane.etcd.values(), self._api.group_versions())
+
+    def _roll_back(self, snapshot: Snapshot) -> bool:
+        """False if only a boot would give a clean cluster."""
+        try:
+            self._plane.check()
+            return self._plane.etcd.catch_up() < MAX_REVISIONS and self._restore(snapshot)
+        except (AgentFault, OSError):
+            return False
+
+    def _restore(self, snapshot: Snapshot) -> bool:
+        etcd = self._plane.etcd
+        history: set[str] = set()  # a difference alone would miss what was created and then deleted
+        for _ in range(ROUNDS):
+            touched, values = self._touched(forget=True), etcd.values()
+            keys = (values.keys() | snapshot.values.keys()) - self._own_leases.keys()
+            differing = {key for key in keys if values.get(key) != snapshot.values.get(key)}
+            history |= touched | differing
+            if history & self._own_leases.keys() or not rollback.can_undo(history, snapshot.values):
+                return False
+            if not touched and not differing:
+                return True
+            etcd.restore(sorted(differing), snapshot.values)
+            history |= self._touched(forget=True)
+            time.sleep(SETTLE)
+            if any(key.startswith((rollback.DEFINITIONS, rollback.API_SERVICES)) for key in history):
+                self._plane.wait_until(partial(self._apis_left, history, snapshot), "removed APIs to go")
+        return False
+
+    def _apis_left(self, history: set[str], snapshot: Snapshot) -> bool:
+        if self._touched():
+            return True  # a controller has put something back, so there is another round first
+        return self._api.group_versions() == snapshot.group_versions and all(
+            self._api.lists(name, False) for name in rollback.definition_names(history)
+        )
+
+    def _touched(self, forget: bool = False) -> set[str]:
+        """Written keys, apart from the server's renewals of its own leases."""
+        touched = self._plane.etcd.touched(forget)
+        self._api.hang_up()
+        return touched - {key for key in touched & self._own_leases.keys() if self._lease_intact(key)}
+
+    def _lease_intact(self, key: str) -> bool:
+        return self._lease(key) == self._own_leases[key]
+
+    def _lease(self, key: str) -> object:
+        """All of a lease that a renewal leaves alone."""
+        name = key.removeprefix(LEASES)
+        lease = self._api.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/{name}")
+        metadata = lease.get("metadata", {})
+        managers = [entry["manager"] for entry in metadata.get("managedFields", [])]
+        renewed = {"resourceVersion": None, "managedFields": managers, "renewTime": None}
+        return metadata | renewed, lease.get("spec", {}) | renewed
+
+
+def _interests_controllers(thing: KubeObject) -> bool:
+    owned = "ownerReferences" in (thing.get("metadata") or {})
+    return owned or thing.get("type") == "kubernetes.io/service-account-token"

@@ -1,0 +1,141 @@
+"""The agent's own calls to the API server."""
+
+import json
+import re
+import ssl
+import time
+from collections.abc import Callable, Mapping, Sequence
+from http.client import HTTPException, HTTPSConnection
+from typing import Any
+from urllib.parse import quote
+
+from workers.agent.protocol import API_ADDRESS
+
+KubeObject = Mapping[str, Any]
+WaitUntil = Callable[[Callable[[], object], str], None]
+
+CRD = "CustomResourceDefinition"
+# Clients since 1.26 ask for all groups in one document, which the server keeps apart from the older ones.
+AGGREGATED_DISCOVERY = ",".join(
+    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
+    for version in ("v2", "v2beta1")
+)
+POLICY_DELAY = 1.2  # the server compiles admission policies once a second
+
+
+class Rejected(Exception):
+    """The server refuses an object. The text reads like one of Terraform's diagnostics."""
+
+    def __init__(self, thing: KubeObject, detail: str) -> None:
+        super().__init__(f"Error: The cluster rejected {_label(thing)}\n\n{detail}\n")
+
+
+class Api:
+    def __init__(self, certificate: str, token: str, wait_until: WaitUntil) -> None:
+        context = ssl.create_default_context(cafile=certificate)
+        self._connection = HTTPSConnection(*API_ADDRESS, timeout=70, context=context)
+        self._token = token
+        self._wait_until = wait_until
+
+    def request(self, method: str, path: str, body: object = None, **headers: str) -> tuple[int, bytes]:
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        headers["Authorization"] = f"Bearer {self._token}"
+        try:
+            self._connection.request(method, path, json.dumps(body).encode() if body else None, headers)
+            response = self._connection.getresponse()
+            return response.status, response.read()
+        except (OSError, HTTPException) as error:
+            self._connection.close()
+            raise ConnectionError(f"the API server does not answer: {error!r}") from error
+
+    def hang_up(self) -> None:
+        """The server closes idle connections; the next request makes a new one."""
+        self._connection.close()
+
+    def ok(self, path: str) -> bool:
+        return self.request("GET", path)[0] == 200
+
+    def get(self, path: str, accept: str = "application/json") -> Any:
+        """An empty document where there is none."""
+        status, body = self.request("GET", path, Accept=accept)
+        return json.loads(body) if status == 200 else {}
+
+    def create(self, collection: str, thing: KubeObject, manager: str) -> bool:
+        """Whether the object now exists."""
+        path = f"{collection}?fieldManager={manager}"
+        return self.request("POST", path, thing, Content_Type="application/json")[0] in (201, 409)
+
+    def apply(self, objects: Sequence[KubeObject], manager: str) -> str:
+        """Forced server-side apply. Returns once every client would see the objects' effects."""
+        first = [thing for thing in objects if thing.get("kind") in (CRD, "Namespace")]
+        rest = [thing for thing in objects if thing.get("kind") not in (CRD, "Namespace")]
+        stored = [self._apply(thing, manager) for thing in first]
+        for definition in stored:
+            if definition["kind"] == CRD:
+                self._wait_for_definition(definition)
+        stored += [self._apply(thing, manager) for thing in rest]
+        if any("AdmissionPolicy" in thing["kind"] for thing in stored):
+            time.sleep(POLICY_DELAY)
+        return "".join(f"{_label(thing)} applied\n" for thing in stored)
+
+    def group_versions(self) -> set[str]:
+        groups = self.get("/apis").get("groups", [])
+        return {version["groupVersion"] for group in groups for version in group["versions"]}
+
+    def lists(self, definition: str, expected: bool) -> bool:
+        """Whether discovery and OpenAPI all show, or all lack, the CRD of this name."""
+        plural, _, group = definition.partition(".")
+        versions = [each for each in self.group_versions() if each.startswith(f"{group}/")]
+        resources = [
+            each for version in versions for each in self.get(f"/apis/{version}").get("resources", [])
+        ]
+        if any(resource["name"] == plural for resource in resources) != expected:
+            return False
+        groups = self.get("/apis", f"{AGGREGATED_DISCOVERY},application/json").get("items")
+        if groups is not None and expected != any(
+            each["metadata"]["name"] == group and resource["resource"] == plural
+            for each in groups
+            for version in each.get("versions", [])
+            for resource in version.get("resources", [])
+        ):
+            return False
+        status, document = self.request("GET", "/openapi/v2")
+        path = rf'"/apis/{re.escape(group)}/[^/"]+/{re.escape(plural)}"'
+        return status == 200 and bool(re.search(path.encode(), document)) == expected
+
+    def _apply(self, thing: KubeObject, manager: str) -> Any:
+        path = f"{self._path(thing)}?fieldManager={manager}&force=true"
+        status, body = self.request("PATCH", path, thing, Content_Type="application/apply-patch+yaml")
+        if status in (200, 201):
+            return json.loads(body)
+        raise Rejected(thing, json.loads(body)["message"] if body.startswith(b"{") else body.decode())
+
+    def _path(self, thing: KubeObject) -> str:
+        version, kind, metadata = str(thing.get("apiVersion")), thing.get("kind"), thing.get("metadata") or {}
+        if not metadata.get("name"):
+            raise Rejected(thing, "It has no metadata.name.")
+        path = f"/{'apis' if '/' in version else 'api'}/{quote(version)}"
+        for resource in self.get(path).get("resources", []):
+            if resource["kind"] == kind and "/" not in resource["name"]:
+                if resource["namespaced"]:
+                    path += f"/namespaces/{quote(str(metadata.get('namespace') or 'default'), safe='')}"
+                return f"{path}/{resource['name']}/{quote(str(metadata['name']), safe='')}"
+        raise Rejected(thing, f'This server has no kind "{kind}" in version "{version}".')
+
+    def _wait_for_definition(self, definition: KubeObject) -> None:
+        name, path = definition["metadata"]["name"], self._path(definition)
+
+        def established() -> bool:
+            conditions = self.get(path).get("status", {}).get("conditions") or []
+            for condition in conditions:
+                if (condition["type"], condition["status"]) == ("NamesAccepted", "False"):
+                    raise Rejected(definition, condition["message"])
+            return any((each["type"], each["status"]) == ("Established", "True") for each in conditions)
+
+        self._wait_until(established, f"{name} to be established")
+        if any(version["served"] for version in definition["spec"]["versions"]):
+            self._wait_until(lambda: self.lists(name, True), f"{name} to be published")
+
+
+def _label(thing: KubeObject) -> str:
+    return f'{thing.get("kind")} "{(thing.get("metadata") or {}).get("name", "")}"'

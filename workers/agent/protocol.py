@@ -1,0 +1,54 @@
+"""What the host and an agent agree on: paths inside a sandbox, limits, and how messages are framed.
+
+A request is {"op": a method's name, "args": {...}}. Its reply is {"result": ...}, or {"fault": a sentence,
+"limit": a field of Limits or null}.
+"""
+
+import json
+from typing import Any, NamedTuple
+
+MIB = 1 << 20
+NOBODY = 65534
+
+AGENT = "/agent"
+RUNTIME = "/runtime"
+TOOLS = "/tools"
+LINK = "/link"  # a runner sees its own folder here; a cluster sees the folder that holds them all
+SCRATCH = "/tmp"  # the only writable place
+WORK = f"{SCRATCH}/work"
+HOME = f"{SCRATCH}/home"
+
+HOSTNAME = "tfbisect"
+API_ADDRESS = ("127.0.0.1", 6443)
+API_SOCKET = "api.sock"
+
+LENGTH_BYTES = 4
+
+
+class Limits(NamedTuple):
+    """What one cell may use. Sizes are in bytes."""
+
+    memory: int = 2048 * MIB
+    processes: int = 1024  # threads count
+    disk: int = 512 * MIB
+    files: int = 50_000
+    output: int = 128 * MIB  # of one command
+    kept_output: int = 4 * MIB
+
+    @property
+    def scratch_size(self) -> int:
+        """Above the disk limit, so that the watchdog sees a flood before any program sees a full disk."""
+        return self.disk + 256 * MIB
+
+
+class AgentFault(Exception):
+    """Reaches the host as a Fault."""
+
+    def __init__(self, message: str, limit: str | None = None) -> None:
+        super().__init__(message)
+        self.limit = limit
+
+
+def frame(message: Any) -> bytes:
+    body = json.dumps(message).encode()
+    return len(body).to_bytes(LENGTH_BYTES) + body

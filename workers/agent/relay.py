@@ -1,0 +1,93 @@
+"""The one way from a runner to its cluster's API server.
+
+The two have separate networks. For each connection to the runner's own port, its agent shows a ticket at a
+unix socket, is handed a connection that the cluster's agent has made, and copies bytes between the two.
+"""
+
+import os
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from workers.agent.protocol import API_ADDRESS, API_SOCKET, LINK
+
+MAX_CONNECTIONS = 256
+
+
+class Listener:
+    """Serves each connection in a thread. Further ones wait while too many are open."""
+
+    def __init__(self, listening: socket.socket, serve: Callable[[socket.socket], None]) -> None:
+        self._listening = listening
+        self._serve = serve
+        self._connections: set[socket.socket] = set()
+        self._room = threading.Semaphore(MAX_CONNECTIONS)
+        self._thread = threading.Thread(target=self._accept, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        _hang_up(self._listening)
+        self._room.release()
+        self._thread.join()
+        self._listening.close()
+        for connection in self._connections.copy():
+            _hang_up(connection)
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            while self._room.acquire():
+                connection, _ = self._listening.accept()
+                self._connections.add(connection)
+                threading.Thread(target=self._handle, args=[connection], daemon=True).start()
+
+    def _handle(self, connection: socket.socket) -> None:
+        with connection, suppress(OSError):
+            self._serve(connection)
+        self._connections.discard(connection)
+        self._room.release()
+
+
+def cluster_end(link: str, ticket: str) -> Listener:
+    def hand_over(runner: socket.socket) -> None:
+        # Steps can see the socket too, and must not get hold of a descriptor in the cluster's network.
+        if runner.recv(len(ticket), socket.MSG_WAITALL) == ticket.encode():
+            with socket.create_connection(API_ADDRESS) as server:
+                socket.send_fds(runner, [b"."], [server.fileno()])
+
+    path = Path(LINK, link, API_SOCKET)
+    path.unlink(missing_ok=True)
+    listening = socket.create_server(os.fspath(path), family=socket.AF_UNIX)
+    path.chmod(0o666)
+    return Listener(listening, hand_over)
+
+
+def runner_end(ticket: str) -> Listener:
+    def relay(client: socket.socket) -> None:
+        with socket.socket(socket.AF_UNIX) as cluster:
+            cluster.connect(f"{LINK}/{API_SOCKET}")
+            cluster.sendall(ticket.encode())
+            _, descriptors, _, _ = socket.recv_fds(cluster, 1, 1)
+        for descriptor in descriptors:  # none if the API server is down
+            with socket.socket(fileno=descriptor) as server:
+                replies = threading.Thread(target=_copy, args=[server, client], daemon=True)
+                replies.start()
+                _copy(client, server)
+                replies.join()
+
+    return Listener(socket.create_server(API_ADDRESS), relay)
+
+
+def _copy(source: socket.socket, target: socket.socket) -> None:
+    with suppress(OSError):
+        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while data := source.recv(1 << 18):
+            target.sendall(data)
+    _hang_up(target)
+
+
+def _hang_up(connection: socket.socket) -> None:
+    """Unlike closing, this wakes a thread that is blocked on the socket."""
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)

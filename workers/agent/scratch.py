@@ -1,0 +1,86 @@
+"""Changes to the scratch folder. Steps can plant links in it, so no link is ever followed."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+from workers.agent.protocol import SCRATCH, AgentFault
+
+FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+def write(path: str, content: bytes) -> None:
+    with _vacated(path) as (folder, name):
+        descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755, dir_fd=folder)
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+
+
+def link(path: str, target: str) -> None:
+    with _vacated(path) as (folder, name):
+        os.symlink(target, name, dir_fd=folder)
+
+
+def remove(path: str) -> None:
+    if os.path.lexists(path):
+        with _vacated(path):
+            pass
+
+
+def wipe() -> None:
+    with suppress(PermissionError):  # not ours, so no step has changed it either
+        Path(SCRATCH).chmod(0o1777)
+    for path in Path(SCRATCH).iterdir():
+        remove(str(path))
+
+
+@contextmanager
+def _vacated(path: str) -> Iterator[tuple[int, str]]:
+    """The open folder of a path at which there is now nothing. Whatever is in a folder's place goes."""
+    *parents, name = parts = PurePosixPath(path).relative_to(SCRATCH).parts
+    if ".." in parts:
+        raise AgentFault(f"{path} is outside the scratch folder")
+    folder = os.open(SCRATCH, FOLDER)
+    try:
+        for parent in parents:
+            if not _is_folder(folder, parent):
+                _remove(folder, parent)
+                os.mkdir(parent, dir_fd=folder)
+            outer, folder = folder, _open_writable(folder, parent)
+            os.close(outer)
+        _remove(folder, name)
+        yield folder, name
+    finally:
+        os.close(folder)
+
+
+def _is_folder(folder: int, name: str) -> bool:
+    try:
+        return stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode)
+    except FileNotFoundError:
+        return False
+
+
+def _open_writable(folder: int, name: str) -> int:
+    handle = os.open(name, FOLDER | os.O_PATH, dir_fd=folder)  # needs no permission on the folder itself
+    try:
+        Path(f"/proc/self/fd/{handle}").chmod(os.fstat(handle).st_mode | stat.S_IRWXU)
+        return os.open(".", FOLDER, dir_fd=handle)
+    finally:
+        os.close(handle)
+
+
+def _remove(folder: int, name: str) -> None:
+    if not _is_folder(folder, name):
+        with suppress(FileNotFoundError):
+            os.unlink(name, dir_fd=folder)
+        return
+    inner = _open_writable(folder, name)
+    try:
+        for child in os.listdir(inner):  # noqa: PTH208 (a descriptor, not a path)
+            _remove(inner, child)
+    finally:
+        os.close(inner)
+    os.rmdir(name, dir_fd=folder)

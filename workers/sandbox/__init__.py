@@ -1,0 +1,1 @@
+"""Starting sandboxes, under Docker or bubblewrap, and talking to the agents inside."""

@@ -1,0 +1,53 @@
+"""What the two back ends have in common."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from workers.agent.protocol import RUNTIME, Limits
+
+
+@dataclass(frozen=True)
+class Spec:
+    """One sandbox. Mounts are host folders, by their path inside."""
+
+    role: str  # "runner" or "cluster"
+    owner: str  # the name of the folder of the process that it belongs to
+    limits: Limits
+    read_only: Mapping[str, Path]
+    writable: Mapping[str, Path]
+
+    @property
+    def command(self) -> list[str]:
+        return [
+            f"{RUNTIME}/bin/python3",
+            "-SB",
+            "-Xutf8",
+            "-m",
+            "workers.agent",
+            self.role,
+            json.dumps(self.limits),
+        ]
+
+
+class Connection(Protocol):
+    """The standard input and output of a running agent."""
+
+    def write(self, data: bytes) -> None: ...
+
+    async def read(self, size: int) -> bytes:
+        """Raises EOFError or OSError once the agent is gone."""
+
+    async def close(self) -> str:
+        """Ends the sandbox and waits until it is gone. Returns the end of the agent's standard error."""
+
+
+class Backend(Protocol):
+    name: str
+
+    async def start(self, spec: Spec) -> Connection: ...
+
+    async def sweep(self, owner: str) -> None:
+        """Removes what a killed process left outside its folder."""
