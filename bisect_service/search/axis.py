@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise, zip_longest
+from itertools import pairwise, zip_longest
 
 from bisect_service.search.doubt import Doubt
 from bisect_service.search.flakiness import FEWEST_PASSES, Flakiness
@@ -57,9 +57,12 @@ def search_axis(
     if probes:
         probes = [i for i in hints if down.limit < i < up.limit and observations[i] is None] + probes
 
-    suspects = [*_suspects(down, cells), *_suspects(up, cells)]
+    # A flaky bug may pass or fail in other words, so any cell past the range could still turn out bad.
+    suspects = [index for index in down.tail + up.tail if not cells[index].lacks_feature]
+    edges = [index for index in suspects if index in (*down.tail[:1], down.good, *up.tail[:1], up.good)]
     if newest in cells and cells[newest].verdict == "good":
         suspects.append(newest)
+        edges.append(newest)
     doubt = Doubt(cells, suspects, flakiness)
 
     wants = [Want(index, 1) for index in probes]
@@ -70,7 +73,10 @@ def search_axis(
         seconds = [i for i in found if i is not None and cells[i].runs < FEWEST_PASSES]
         wants += [Want(index, FEWEST_PASSES) for index in seconds]
     else:
-        wants = doubt.repeats(anchor)
+        # An `other` cell amid bad ones is the first sign of a bug that fails in two ways.
+        amid = [i for i in down.path + up.path if down.bad < i < up.bad and cells[i].verdict == "other"]
+        wants = [Want(index, FEWEST_PASSES) for index in amid if cells[index].runs < FEWEST_PASSES]
+        wants += doubt.repeats(anchor, edges)
 
     blocking = down.blocking() + up.blocking()
     return AxisSearch(
@@ -93,12 +99,6 @@ def sweep(observations: Sequence[Observation | None]) -> list[Want]:
     """Every unmeasured release outside long unsupported stretches, newest first."""
     sampled = long_unsupported(judged(observations))
     return [Want(i, 1) for i, cell in enumerate(observations) if cell is None and i not in sampled][::-1]
-
-
-def _suspects(walk: Walk, cells: dict[int, Observation]) -> list[int]:
-    """The nearest cell of each stretch past the range: a flaky bug may pass, or fail in other words."""
-    nearest = (next(stretch) for _, stretch in groupby(walk.tail, key=lambda i: cells[i].kind))
-    return [index for index in nearest if not cells[index].lacks_feature]
 
 
 def _alternate(a: list[int], b: list[int]) -> list[int]:

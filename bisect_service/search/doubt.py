@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from bisect_service.search.flakiness import FEWEST_PASSES, RISK, Flakiness, PerHypothesis, likelihood
 from bisect_service.search.observation import Observation, Want
@@ -13,7 +13,7 @@ _BEGINS = 0.03
 _BAD_SHARE = _BEGINS / (_BEGINS + _ENDS)
 
 # Past this many measured cells, more of them barely move the odds.
-_WITNESSES = 4
+_WITNESSES = 3
 # Repeats are asked for a few at a time, since the first failure makes the rest useless.
 _BATCH = 4
 _MOST_ANCHOR_RUNS = 8
@@ -27,28 +27,34 @@ class Doubt:
         self._flakiness = flakiness
         self._prior_odds = {index: _prior_odds(cells, index) for index in suspects}
         self._runs = {index: cells[index].runs for index in self._prior_odds}
-        self.chance = self._chance(self._runs, 0)
+        self.chance = flakiness.chance_hidden(self._odds(*cell) for cell in self._runs.items())
 
-    def repeats(self, anchor: int) -> list[Want]:
+    def repeats(self, anchor: int, edges: Iterable[int]) -> list[Want]:
         """The next few runs, each chosen to lower the chance most if it goes as the earlier ones did."""
-        runs = {index: max(count, FEWEST_PASSES) for index, count in self._runs.items()}
+        runs = self._runs | {index: max(self._runs[index], FEWEST_PASSES) for index in edges}
+        odds = {index: self._odds(index, count) for index, count in runs.items()}
+        belief = self._flakiness
         # Failures of the anchor show that the bug is steady, which helps every suspect at once.
-        spare = 0 if self._flakiness.is_flaky else _MOST_ANCHOR_RUNS - self._cells[anchor].runs
+        spare = 0 if belief.is_flaky else _MOST_ANCHOR_RUNS - self._cells[anchor].runs
         failures = 0
         for _ in range(_BATCH):
-            if self._chance(runs, failures) <= RISK:
+            if belief.chance_hidden(odds.values()) <= RISK:
                 break
-            options = [(runs | {index: count + 1}, failures) for index, count in runs.items()]
-            if failures < spare:
-                options.append((runs, failures + 1))
-            runs, failures = min(options, key=lambda option: self._chance(*option))
+            _, weakest = max((belief.chance_hidden([odds[index]]), index) for index in odds)
+            passed = odds | {weakest: self._odds(weakest, runs[weakest] + 1)}
+            steadier = replace(belief, weights=_times(belief.weights, likelihood(1, 0)))
+            if failures < spare and steadier.chance_hidden(odds.values()) < belief.chance_hidden(
+                passed.values()
+            ):
+                belief, failures = steadier, failures + 1
+            else:
+                odds = passed
+                runs[weakest] += 1
         wants = [Want(index, count) for index, count in runs.items() if count > self._runs[index]]
         return [*wants, Want(anchor, self._cells[anchor].runs + failures)] if failures else wants
 
-    def _chance(self, runs: dict[int, int], more_failures: int) -> float:
-        weights = _times(self._flakiness.weights, likelihood(more_failures, 0))
-        odds = (_times(self._prior_odds[index], likelihood(0, count)) for index, count in runs.items())
-        return replace(self._flakiness, weights=weights).chance_hidden(odds)
+    def _odds(self, index: int, runs: int) -> PerHypothesis:
+        return _times(self._prior_odds[index], likelihood(0, runs))
 
 
 def _times(a: PerHypothesis, b: PerHypothesis) -> PerHypothesis:
@@ -57,16 +63,22 @@ def _times(a: PerHypothesis, b: PerHypothesis) -> PerHypothesis:
 
 def _prior_odds(cells: dict[int, Observation], index: int) -> PerHypothesis:
     """The odds that a cell has the bug, from the cells around it alone."""
-    # An `other` release says nothing of the bug, unless it fails just as the suspect does.
-    telling = [i for i, c in cells.items() if c.verdict != "other" or c.kind == cells[index].kind]
-    at = telling.index(index)
-    both = _times(_evidence(cells, index, telling[:at][::-1]), _evidence(cells, index, telling[at + 1 :]))
+    kind = cells[index].kind
+
+    def witnesses(outward: range) -> list[int]:
+        # An `other` release says nothing of the bug, unless it fails just as the suspect does.
+        telling = (
+            i for i in outward if i in cells and (cells[i].verdict != "other" or cells[i].kind == kind)
+        )
+        return list(islice(telling, _WITNESSES))
+
+    sides = range(index - 1, -1, -1), range(index + 1, max(cells) + 1)
+    both = _times(*(_evidence(cells, [index, *witnesses(side)]) for side in sides))
     return tuple(ratio * _BEGINS / _ENDS for ratio in both)
 
 
-def _evidence(cells: dict[int, Observation], index: int, outward: list[int]) -> PerHypothesis:
-    """How much likelier the cells on one side are if the cell at `index` has the bug than if it has not."""
-    chain = [index, *outward[:_WITNESSES]]
+def _evidence(cells: dict[int, Observation], chain: list[int]) -> PerHypothesis:
+    """How much likelier the rest of `chain` is if its first cell has the bug than if it has not."""
     ratios = likelihood(0, 0)
     for near, far in reversed(list(pairwise(chain))):
         memory = (1 - _BEGINS - _ENDS) ** abs(far - near)

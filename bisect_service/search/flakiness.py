@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
-from math import exp, inf, log
+from math import ceil, exp, inf, log
 from typing import Self
 
 from bisect_service.search.observation import Observation
@@ -28,6 +28,8 @@ _FLAKY_SHARE = 0.3
 _USUAL_RATES = (0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95)
 _STRAYS = ((0.15, 0.6), (0.7, 1.0), (0.15, 1.3))  # (share of releases, multiple of the usual rate)
 _PRIOR = (1 - _FLAKY_SHARE, *(_FLAKY_SHARE / len(_USUAL_RATES) for _ in _USUAL_RATES))
+# Thousands of runs of one cell would underflow; this many in the same proportion say as much.
+_MOST_RUNS = 400
 
 PerHypothesis = tuple[float, ...]
 
@@ -55,15 +57,17 @@ class Flakiness:
     def from_cells(cls, cells: Iterable[Observation]) -> Self:
         """Pool the bad cells among `cells`. Give each cell once, though it may lie on several axes."""
         tallies = Counter((c.failures, c.runs - c.failures) for c in cells if c.verdict == "bad")
+        is_flaky = any(passes for _, passes in tallies)
+        if is_flaky:
+            del tallies[1, 0]  # a bad cell with one run could not have shown anything else
         logs = [log(prior) for prior in _PRIOR]
         for (failures, passes), alike in tallies.items():
-            # Thousands of runs would underflow; a few hundred in the same proportion say as much.
-            scale = min(1, 400 / max(1, failures + passes))
-            chances = likelihood(int(failures * scale), passes and max(1, int(passes * scale)))
+            scale = min(1, _MOST_RUNS / (failures + passes))
+            chances = likelihood(ceil(failures * scale), ceil(passes * scale))
             logs = [x + alike * log(p) if p else -inf for x, p in zip(logs, chances, strict=True)]
         likeliest = max(logs)
         weights = tuple(exp(x - likeliest) for x in logs)
-        return cls(weights, any(passes for _, passes in tallies), bool(tallies))
+        return cls(weights, is_flaky, bool(tallies))
 
     def chance_hidden(self, odds: Iterable[PerHypothesis]) -> float:
         """The chance that any of some cells has the bug, given each one's odds under each hypothesis."""
