@@ -1,35 +1,35 @@
 """Replaces the credentials in a repro with stand-ins of the same form, on the same lines."""
 
 import base64
-import binascii
 import json
 import re
 from collections.abc import Container, Iterator
 
 from bisect_service.errors import InputError
+from bisect_service.experiment import KUBECONFIG
 from bisect_service.repro.paths import CONFIG_SUFFIXES, TEST_SUFFIXES
 from bisect_service.repro.syntax import Edit, Entry, Node, Source
 from bisect_service.repro.text import decode
 
 _SECRET_WORDS = (
     "token|password|passphrase|secret|credentials|pem_file|conn_str|connection_string"
-    "|(?:secret|access|client|private|api|app|encryption)[_-]?key(?:_id|-data)?"
+    "|(?:secret|access|client|private|api|app|encryption)[_-]?key(?:_id)?"
 )
 _SECRET_NAME = re.compile(rf"(?:^|[_-])(?:{_SECRET_WORDS})$", re.IGNORECASE)
-_PEM = re.compile(r"^-----BEGIN [A-Z ]+-----\s*$([^-]*)^-----END [A-Z ]+-----\s*$", re.MULTILINE)
+_PEM = re.compile(r"^-----BEGIN [A-Z ]+-----[ \r]*\n([^-]*)^-----END [A-Z ]+-----[ \r]*$", re.MULTILINE)
 _SECRET_CHARACTER = re.compile(r"(-----[A-Z ]+-----|\\[nr])|[^\s._=-]")
 
 # For text that has no reliable tree.
 _SECRET_ASSIGNMENT = re.compile(
-    rf"""((?:{_SECRET_WORDS})"?[ \t]*[=:]?[ \t]*["\u201c'])((?:\\.|[^"\u201d'\\\n])*)""", re.IGNORECASE
+    rf"""((?:{_SECRET_WORDS})"?[ \t=:]*+["\u201c'])((?:\\.|[^"\u201c\u201d\\\n])*)""", re.IGNORECASE
 )
 _PRIVATE_KEY = re.compile(r"()(-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*)")
 _SETTINGS_BLOCK = re.compile(
-    r"""\b(?:provider|backend|cloud)\b["\s:]*[\w-]*["\s]*[{\[\n].*?
-    (?=^(?:resource|data|variable|locals|output|module)\b|\Z)""",
-    re.VERBOSE | re.MULTILINE | re.DOTALL,
+    r'\b(?:provider|backend|cloud)(?=[\s"{])(?!\s*=).*?(?=^(?:resource|data|variable|locals|output|module)\b|\Z)',
+    re.MULTILINE | re.DOTALL,
 )
-_KUBECONFIG_KEYS = [re.compile(rb"""%s["']?:""" % key) for key in (b"clusters", b"contexts", b"users")]
+_KUBECONFIG_KEYS = [re.compile(rb'(?:\A\W{0,3}|\n|")%s"?:' % key) for key in (b"users", b"contexts")]
+_KUBECONFIG_PEM = re.compile(r"""(client-(key|certificate)-data["']?:\s*["']?)([\w+/=]+)""")
 _KUBECONFIG_SECRET = re.compile(
     rf"""((?:{_SECRET_WORDS})["']?(?:,?\s+"?value"?)?:[ \t]+(?:[|>]-?\s+)?["']?)([^\s"',}}]+)""",
     re.IGNORECASE,
@@ -46,32 +46,44 @@ _STAND_IN_CERTIFICATE = bytes.fromhex(
 ) + bytes(64)
 
 
+def _pem(label: str, der: bytes) -> str:
+    return f"-----BEGIN {label}-----\n{base64.b64encode(der).decode()}\n-----END {label}-----\n"
+
+
+_STAND_INS = {
+    "key": _pem("PRIVATE KEY", _STAND_IN_KEY),
+    "certificate": _pem("CERTIFICATE", _STAND_IN_CERTIFICATE),
+}
+
+
 def without_secrets(path: str, data: bytes, paths: Container[str]) -> tuple[bytes, list[str]]:
     """The file as it may be stored, and a note for each change. `paths` are the repro's files."""
     if path.endswith(CONFIG_SUFFIXES + TEST_SUFFIXES):
         return _configuration_without_secrets(path, data, paths)
-    if b"client-key-data" in data or all(key.search(data) for key in _KUBECONFIG_KEYS):
-        text = data.decode("latin-1")
-        if re.search(r"""kind["']?: ["']?Config\b|current-context""", text):
-            return _noting(path, data, _KUBECONFIG_SECRET.sub(_mask_value, text).encode("latin-1"))
+    if path == KUBECONFIG or (
+        b"current-context" in data and all(key.search(data) for key in _KUBECONFIG_KEYS)
+    ):
+        masked = _KUBECONFIG_SECRET.sub(_mask_value, decode(path, data))
+        return _noting(path, data, _KUBECONFIG_PEM.sub(_encoded_stand_in, masked))
     return data, []
 
 
-def _noting(path: str, before: bytes, after: bytes) -> tuple[bytes, list[str]]:
-    return after, [] if after == before else [f"The credentials in {path} were replaced with stand-ins."]
+def _noting(path: str, data: bytes, masked: str) -> tuple[bytes, list[str]]:
+    if masked == decode(path, data):
+        return data, []
+    return masked.encode(), [f"The credentials in {path} were replaced with stand-ins."]
 
 
 def _configuration_without_secrets(path: str, data: bytes, paths: Container[str]) -> tuple[bytes, list[str]]:
     text = decode(path, data)
-    if not re.search(r'\b(provider|backend|cloud)\b(?!"?\s*(=|::))', text):
+    if not re.search("provider|backend|cloud", text):
         return data, []
     try:
         source: Source | None = Source(path, data)
     except InputError:
         source = None  # invalid JSON is reported only if some step loads it
     if source is None or source.doubtful:
-        masked = _SETTINGS_BLOCK.sub(_mask_unparsed, text)
-        return _noting(path, data, data if masked == text else masked.encode())
+        return _noting(path, data, _SETTINGS_BLOCK.sub(_mask_unparsed, text))
     changes = [*_emptied_backends(source.root), *_replaced_provider_secrets(source.root, paths)]
     if not changes:
         return data, []
@@ -100,10 +112,10 @@ def _replaced_provider_secrets(root: Node, paths: Container[str]) -> Iterator[tu
                 continue
             stand_in = _stand_in(value)
             yield from _replacement(entry, stand_in)
-            if stand_in == _pem("PRIVATE KEY", _STAND_IN_KEY):
+            if stand_in == _STAND_INS["key"]:
                 for certificate in body.named("client_certificate"):
                     if _is_well_formed_pem(certificate.value.string or ""):
-                        yield from _replacement(certificate, _pem("CERTIFICATE", _STAND_IN_CERTIFICATE))
+                        yield from _replacement(certificate, _STAND_INS["certificate"])
 
 
 def _replacement(entry: Entry, stand_in: str) -> Iterator[tuple[Edit, str]]:
@@ -121,7 +133,7 @@ def _is_harmless(value: str, paths: Container[str]) -> bool:
 
 def _stand_in(value: str) -> str:
     if _is_well_formed_pem(value):
-        return _pem("PRIVATE KEY", _STAND_IN_KEY)
+        return _STAND_INS["key"]
     try:
         document = json.loads(value)
     except (ValueError, RecursionError):
@@ -142,6 +154,17 @@ def _mask_value(found: re.Match[str]) -> str:
     return found[0] if "${" in found[2] else found[1] + _mask(found[2])
 
 
+def _encoded_stand_in(found: re.Match[str]) -> str:
+    """For a kubeconfig, which holds its PEM values in base64."""
+    try:
+        is_valid = _is_well_formed_pem(base64.b64decode(found[3]).decode())
+    except ValueError:
+        is_valid = False
+    return found[1] + (
+        base64.b64encode(_STAND_INS[found[2]].encode()).decode() if is_valid else _mask(found[3])
+    )
+
+
 def _mask_unparsed(block: re.Match[str]) -> str:
     return _SECRET_ASSIGNMENT.sub(_mask_value, _PRIVATE_KEY.sub(_mask_value, block[0]))
 
@@ -151,13 +174,9 @@ def _is_well_formed_pem(value: str) -> bool:
     found = _PEM.search(value)
     try:
         der = base64.b64decode("".join(found[1].split()), validate=True) if found else b""
-    except (binascii.Error, ValueError):
+    except ValueError:
         return False
     if len(der) < 4 or der[0] != 0x30:
         return False
     width = der[1] - 0x80 if der[1] > 0x80 else 0
     return len(der) == 2 + width + (int.from_bytes(der[2 : 2 + width]) if width else der[1])
-
-
-def _pem(label: str, der: bytes) -> str:
-    return f"-----BEGIN {label}-----\n{base64.b64encode(der).decode()}\n-----END {label}-----\n"

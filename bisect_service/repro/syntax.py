@@ -17,6 +17,9 @@ import tree_sitter_hcl
 from bisect_service.errors import InputError, LimitError, Place
 from bisect_service.repro.text import decode
 
+MAX_BLANK_RUN = 2_000  # tree-sitter takes quadratic time over white space that follows an error
+
+_LONG_BLANK_RUN = re.compile(rb"\s(?<!\s\s)\s{%d}" % MAX_BLANK_RUN)
 _HCL = tree_sitter.Language(tree_sitter_hcl.language())
 _EXPONENT = re.compile(rb"[eE](?<=\d[eE])[+-]?(?=\d)")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -45,6 +48,9 @@ class Source:
         self.root = self._parse_json() if self.is_json else self._parse_native()
 
     def _parse_native(self) -> "Node":
+        if run := _LONG_BLANK_RUN.search(self.data):
+            cause = f"this white space is past the limit of {MAX_BLANK_RUN:,} characters in a row"
+            raise LimitError(cause, self.place(run.start()))
         # The grammar has no 1e3. Values are read from the unmasked bytes.
         masked = _EXPONENT.sub(lambda match: b"0" * len(match[0]), self.data)
         tree = tree_sitter.Parser(_HCL).parse(masked).root_node

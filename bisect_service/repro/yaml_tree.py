@@ -1,5 +1,6 @@
 """YAML as a tree in which every scalar is still text and every node has a line."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from bisect_service.errors import InputError, LimitError, Place
 MAX_NESTING = 100
 MAX_ALIAS_EXPANSION = 1_000_000  # characters that aliases add to one file
 
+_NO_BREAK_SPACE = "YAML reads the no-break space on this line as text; type an ordinary space"
 _QUOTE_IT = "put quotes around text that holds ': ' or starts with punctuation"
 
 
@@ -51,6 +53,10 @@ def _syntax_error(file: str, text: str, error: yaml.MarkedYAMLError) -> InputErr
         cause += f" {error.context} that starts on line {error.context_mark.line + 1}"
     if lines[number - 1].lstrip(" ").startswith("\t"):
         cause += "; indent with spaces, not tabs"
+    elif lines[number - 1].startswith("```"):
+        cause += "; remove the Markdown fence"
+    elif pasted := next((at for at, line in enumerate(lines[:number], 1) if ":\xa0" in line), None):
+        cause, number = _NO_BREAK_SPACE, pasted
     elif "unknown escape" in cause:
         cause += "; put single quotes around text that holds a backslash"
     elif "mapping values" in cause or "cannot start any token" in cause:
@@ -100,6 +106,8 @@ class _Composer:
 
     def _scalar(self, event: Any) -> YamlNode:
         plain = not event.style
+        if plain and "\xa0" in event.value and re.search(r"(^|^-|:)\xa0", event.value):
+            raise InputError(_NO_BREAK_SPACE, self._place(event))  # it would silently change the structure
         if event.tag:
             name = event.tag.removeprefix("tag:yaml.org,2002:")
             if name not in ("str", "int", "float", "bool", "null", "timestamp"):
