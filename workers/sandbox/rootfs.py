@@ -15,7 +15,7 @@ LIBRARIES = (
     *("libresolv.so.2", "libnss_files.so.2", "libnss_dns.so.2"),
 )
 MOUNT_POINTS = ("/proc", "/dev", SCRATCH, RUNTIME, TOOLS, LINK)
-LINKS = {"/bin": f"{RUNTIME}/bin", "/usr/bin": f"{RUNTIME}/bin", "/var/tmp": SCRATCH}
+LINKS = {"/bin/sh": "bash", "/usr/bin": "/bin", "/var/tmp": SCRATCH}
 TEXTS = {
     "/etc/passwd": f"root:x:0:0::/:/bin/sh\nnobody:x:{NOBODY}:{NOBODY}::{HOME}:/bin/sh\n",
     "/etc/group": f"root:x:0:\nnobody:x:{NOBODY}:\n",
@@ -60,7 +60,8 @@ def _build(root: Path, files: dict[str, bytes], runtime: Path) -> None:
     for inside in (root, *root.rglob("*")):
         inside.chmod(0o755)  # whatever the umask
     place(SCRATCH).chmod(0o1777)  # Docker gives a tmpfs the mode of the folder that it covers
-    for path, target in LINKS.items():
+    programs = {f"/bin/{each.name}": f"{RUNTIME}/bin/{each.name}" for each in (runtime / "bin").iterdir()}
+    for path, target in (programs | LINKS).items():
         place(path).symlink_to(target)
         place(path).parent.chmod(0o755)
 
