@@ -72,7 +72,7 @@ def _prior_odds(cells: dict[int, Observation], index: int) -> PerHypothesis:
         )
         return list(islice(telling, _WITNESSES))
 
-    sides = range(index - 1, -1, -1), range(index + 1, max(cells) + 1)
+    sides = range(index - 1, -1, -1), range(index + 1, next(reversed(cells)) + 1)
     both = _times(*(_evidence(cells, [index, *witnesses(side)]) for side in sides))
     return tuple(ratio * _BEGINS / _ENDS for ratio in both)
 

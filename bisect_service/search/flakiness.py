@@ -22,11 +22,11 @@ FEWEST_PASSES = 2
 
 # The accepted chance that flakiness hid a failure. It averages over steady and flaky bugs, so it is set
 # well under the 1% of wrong answers allowed at any one rate.
-RISK = 0.002
+RISK = 0.004
 
 _FLAKY_SHARE = 0.3
 _USUAL_RATES = (0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95)
-_STRAYS = ((0.15, 0.6), (0.7, 1.0), (0.15, 1.3))  # (share of releases, multiple of the usual rate)
+_STRAYS = ((0.2, 0.45), (0.6, 1.0), (0.2, 1.3))  # (share of releases, multiple of the usual rate)
 _PRIOR = (1 - _FLAKY_SHARE, *(_FLAKY_SHARE / len(_USUAL_RATES) for _ in _USUAL_RATES))
 # Thousands of runs of one cell would underflow; this many in the same proportion say as much.
 _MOST_RUNS = 400
@@ -57,9 +57,6 @@ class Flakiness:
     def from_cells(cls, cells: Iterable[Observation]) -> Self:
         """Pool the bad cells among `cells`. Give each cell once, though it may lie on several axes."""
         tallies = Counter((c.failures, c.runs - c.failures) for c in cells if c.verdict == "bad")
-        is_flaky = any(passes for _, passes in tallies)
-        if is_flaky:
-            del tallies[1, 0]  # a bad cell with one run could not have shown anything else
         logs = [log(prior) for prior in _PRIOR]
         for (failures, passes), alike in tallies.items():
             scale = min(1, _MOST_RUNS / (failures + passes))
@@ -67,7 +64,7 @@ class Flakiness:
             logs = [x + alike * log(p) if p else -inf for x, p in zip(logs, chances, strict=True)]
         likeliest = max(logs)
         weights = tuple(exp(x - likeliest) for x in logs)
-        return cls(weights, is_flaky, bool(tallies))
+        return cls(weights, any(passes for _, passes in tallies), bool(tallies))
 
     def chance_hidden(self, odds: Iterable[PerHypothesis]) -> float:
         """The chance that any of some cells has the bug, given each one's odds under each hypothesis."""
@@ -81,4 +78,4 @@ class Flakiness:
         """Passes before a lone cell, as likely bad as good, may be called good. One, if nothing failed."""
         if not self.seen_failing:
             return 1
-        return next(n for n in count(FEWEST_PASSES) if self.chance_hidden([likelihood(0, n)]) <= 2 * RISK)
+        return next(n for n in count(FEWEST_PASSES) if self.chance_hidden([likelihood(0, n)]) <= RISK)
