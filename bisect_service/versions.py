@@ -132,6 +132,14 @@ def newest_allowed(
     raise _unknown(wording, witnesses[0], available, what, constraints[-1][1])
 
 
+def allows(constraints: Sequence[tuple[str, Place]], label: str, for_provider: bool) -> bool:
+    release = _parse(label)
+    groups = (
+        _conditions(text, place, "release", release.opentofu, for_provider) for text, place in constraints
+    )
+    return all(condition.allows(release) for group in groups for condition in group)
+
+
 def adjacent(a: str, b: str) -> bool:
     """Whether the numbering puts `b` straight after `a`."""
     older, newer = _parse(a), _parse(b)

@@ -1,0 +1,1 @@
+"""Submitting jobs and working out, from stored runs, what each needs next."""

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from bisect_service.errors import Fault, NoSandbox
 from bisect_service.experiment import ETCD, KUBERNETES, OPENTOFU, TERRAFORM, Release, digest_of
 from bisect_service.settings import Settings
+from bisect_service.versions import sort_key
 from workers.toolchains.shelf import Shelf
 
 if TYPE_CHECKING:
@@ -50,25 +51,22 @@ class Toolchains:
         self.tools.create()
         return self.tools.folder
 
-    async def releases(self, product: str, *, refresh: bool = False) -> list[Release]:
+    async def releases(self, product: str) -> list[Release]:
         """Oldest first. When the channel cannot be reached, the last list serves."""
-        saved = self._settings.cache / "lists" / f"{digest_of([self._settings.channel, product])[:24]}.json"
-        known = None
-        with suppress(FileNotFoundError, ValueError):
-            known = [Release(**release) for release in json.loads(saved.read_bytes())]
-            if not refresh and time.time() - saved.stat().st_mtime < LIST_LIFETIME_SECONDS:
-                return known
+        saved = self._saved_list(product)
         try:
-            with self._reporting(f"the list of {product} releases"):
-                if known is not None:
-                    self._source.forget()
-                async with asyncio.timeout(None if known is None else _RELIST_SECONDS):
-                    found = await self._source.releases(product)
-        except (Fault, TimeoutError):
-            if known is None:
-                raise
-            return known
-        found.sort(key=lambda release: [int(part) for part in release.version.split(".")])
+            known = [Release(**release) for release in json.loads(saved.read_bytes())]
+        except (OSError, ValueError):
+            return await self.list_afresh(product)
+        if time.time() - saved.stat().st_mtime > LIST_LIFETIME_SECONDS:
+            with suppress(Fault, TimeoutError):
+                return await asyncio.wait_for(self.list_afresh(product), _RELIST_SECONDS)
+        return known
+
+    async def list_afresh(self, product: str) -> list[Release]:
+        with self._reporting("the list of releases"):
+            found = sorted(await self._source.releases(product), key=lambda release: sort_key(release.label))
+        saved = self._saved_list(product)
         with suppress(OSError):  # a full disk costs only the next listing
             saved.parent.mkdir(parents=True, exist_ok=True)
             partial = saved.with_suffix(f".{uuid.uuid4().hex}")
@@ -116,6 +114,9 @@ class Toolchains:
             raise NoSandbox("cells run on x86-64 Linux only; use --server with a service on such a machine")
         return CondaChannel(self._settings.channel, self._settings.cache / "index")
 
+    def _saved_list(self, product: str) -> Path:
+        return self._settings.cache / "lists" / f"{digest_of([self._settings.channel, product])[:24]}.json"
+
     async def _prefix(self, title: str, specs: Sequence[str], program: str) -> Path:
         async def build(folder: Path, scratch: Path) -> list[Path]:
             await self._source.install_programs(specs, folder, scratch)
@@ -146,12 +147,12 @@ class Toolchains:
     def _reporting(self, title: str) -> Iterator[None]:
         report = self._on_progress or (lambda titles: None)
         self._fetching.append(title)
-        report(tuple(self._fetching))
+        report(tuple(dict.fromkeys(self._fetching)))
         try:
             yield
         finally:
             self._fetching.remove(title)
-            report(tuple(self._fetching))
+            report(tuple(dict.fromkeys(self._fetching)))
 
 
 def _folder_name(release: Release) -> str:

@@ -28,12 +28,10 @@ class CondaChannel:
         self._channel = channel
         self._gateway = Gateway(cache_dir=index_cache)
 
-    def forget(self) -> None:
-        """Make the next listing ask the channel again."""
-        self._gateway.clear_repodata_cache(self._channel)
-
     async def releases(self, product: str) -> list[Release]:
         package = _PACKAGES.get(product) or f"terraform-provider-{product.rpartition('/')[2]}"
+        # The gateway would otherwise answer from memory for as long as the process lives.
+        self._gateway.clear_repodata_cache(self._channel)
         try:
             found = await self._gateway.query([self._channel], [PLATFORM], [package], recursive=False)
         except Exception as error:

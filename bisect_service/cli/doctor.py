@@ -1,0 +1,83 @@
+"""What this machine can and cannot do, found by trying."""
+
+import shutil
+from collections.abc import Awaitable
+from dataclasses import dataclass
+
+from bisect_service.errors import Fault
+from bisect_service.experiment import KUBERNETES, OPENTOFU, TERRAFORM
+from bisect_service.report.ranges import name_of
+from bisect_service.settings import SANDBOXES, Settings
+from bisect_service.store.database import Database
+from workers.runner import probe
+from workers.toolchains.cache import Toolchains
+
+# A bisect on every axis fetches about this much.
+_LEAST_FREE_BYTES = 4e9
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str
+
+
+async def examine(settings: Settings) -> tuple[list[Check], bool]:
+    toolchains = Toolchains(settings)
+    try:
+        needed = [
+            await _check("database", _database(settings)),
+            await _check("releases", _releases(toolchains)),
+        ]
+        optional = [
+            await _check("channel", _channel(settings, toolchains)),
+            await _check("disk", _disk(toolchains)),
+        ]
+        sandboxes = [await _check(name, _sandbox(settings, toolchains, name)) for name in SANDBOXES]
+    finally:
+        await toolchains.close()
+    has_sandbox = any(check.ok for check in sandboxes if settings.sandbox in (None, check.name))
+    return needed + optional + sandboxes, has_sandbox and all(check.ok for check in needed)
+
+
+async def _check(name: str, attempt: Awaitable[str]) -> Check:
+    try:
+        return Check(name, True, await attempt)
+    except (Fault, OSError) as fault:
+        return Check(name, False, str(fault))
+
+
+async def _database(settings: Settings) -> str:
+    async with Database(settings.database_url) as database:
+        return database.location
+
+
+async def _releases(toolchains: Toolchains) -> str:
+    lines = [await toolchains.releases(product) for product in (TERRAFORM, OPENTOFU, KUBERNETES)]
+    return "; ".join(
+        f"{len(line)} of {name_of(line[0].product)}, {line[0].version} to {line[-1].version}"
+        for line in lines
+        if line
+    )
+
+
+async def _channel(settings: Settings, toolchains: Toolchains) -> str:
+    try:
+        await toolchains.list_afresh(TERRAFORM)
+    except Fault as fault:
+        raise Fault(f"only cached releases can run: {fault}") from fault
+    return f"{settings.channel} answers"
+
+
+async def _disk(toolchains: Toolchains) -> str:
+    free = shutil.disk_usage(toolchains.tools_dir).free
+    if free < _LEAST_FREE_BYTES:
+        raise Fault(f"only {free / 1e9:.1f} GB free for the cache; each release takes about 0.1 GB")
+    return f"{free / 1e9:.0f} GB free in {toolchains.tools_dir.parent}"
+
+
+async def _sandbox(settings: Settings, toolchains: Toolchains, name: str) -> str:
+    if why_not := await probe(settings, toolchains, name):
+        raise Fault(why_not)
+    return "starts a sandbox"

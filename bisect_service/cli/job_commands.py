@@ -1,0 +1,141 @@
+"""bisect, matrix and run."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from bisect_service.errors import Fault, InputError
+from bisect_service.options import AXES, Kind, Options
+from bisect_service.shipped import example_folder
+
+NOT_GOOD = 1
+OUR_FAULT = 3
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _shared(command: Command) -> Command:
+    for decorate in (
+        click.option("--server", metavar="URL", help="Have a running service do the work."),
+        click.option(
+            "--markdown", is_flag=True, help="Print the answer as Markdown, to paste into an issue."
+        ),
+        click.option("--json", "as_json", is_flag=True, help="Print one JSON document."),
+        click.option("--fresh", is_flag=True, help="Ignore stored runs."),
+        click.option(
+            "--plain", is_flag=True, help="No shortcuts: a real init and a new cluster for every run."
+        ),
+        click.option("--target", metavar="PROVIDER", help="The provider under test, if there are several."),
+        click.argument("repro"),
+    ):
+        command = decorate(command)
+    return command
+
+
+def _selecting(metavar: str) -> Callable[[Command], Command]:
+    def add(command: Command) -> Command:
+        command = click.option("--check", is_flag=True, help="Exit with 1 if a cell is not good.")(command)
+        command = click.option("--repeat", default=1, metavar="N", help="Run each cell at least N times.")(
+            command
+        )
+        for axis in reversed(AXES):
+            command = click.option(f"--{axis}", metavar=metavar, help="Left out, it stays as reported.")(
+                command
+            )
+        return command
+
+    return add
+
+
+@click.command()
+@click.option("--axis", multiple=True, type=click.Choice(AXES), help="Vary only this; may be repeated.")
+@click.option("--exhaustive", is_flag=True, help="Run every release in the range; infer none.")
+@_shared
+def bisect(**arguments: Any) -> int:
+    """Find where the failure began and ended, and what to pin."""
+    result = _do("bisect", **arguments)
+    return OUR_FAULT if result["conclusion"] == "inconclusive" and _has_fault(result["cells"]) else 0
+
+
+@click.command()
+@_selecting("RELEASES")
+@click.option(
+    "--junit", type=click.Path(dir_okay=False, writable=True, path_type=Path), help="Write JUnit XML."
+)
+@_shared
+def matrix(check: bool, junit: Path | None, **arguments: Any) -> int:
+    """Run every selected cell. RELEASES is all, A..B or A,B; tofu-all is every OpenTofu."""
+    if junit and not junit.parent.is_dir():
+        raise InputError(f"--junit: the folder {junit.parent} does not exist")
+    result = _do("matrix", **arguments)
+    if junit:
+        from bisect_service.report.junit import as_junit
+
+        junit.write_bytes(as_junit(result))
+    return _status(result["cells"], check)
+
+
+@click.command()
+@_selecting("RELEASE")
+@_shared
+def run(check: bool, **arguments: Any) -> int:
+    """Run one cell and show Terraform's own output."""
+    return _status([_do("run", **arguments)], check)
+
+
+COMMANDS = (bisect, matrix, run)
+
+
+def _has_fault(cells: list[dict[str, Any]]) -> bool:
+    return any(cell["fault"] for cell in cells)
+
+
+def _status(cells: list[dict[str, Any]], check: bool) -> int:
+    if _has_fault(cells):
+        return OUR_FAULT
+    return NOT_GOOD if check and any(cell["verdict"] != "good" for cell in cells) else 0
+
+
+def _do(
+    kind: Kind, repro: str, server: str | None, as_json: bool, markdown: bool, **chosen: Any
+) -> dict[str, Any]:
+    from bisect_service.cli.interrupts import run_interruptibly
+    from bisect_service.cli.progress import showing_progress
+    from bisect_service.repro.folder import read_folder
+
+    if as_json and markdown:
+        raise InputError("choose one of --json and --markdown")
+    options = Options(kind, **chosen)
+    is_example = repro.startswith("example:")
+    files, notes = read_folder(example_folder(repro.removeprefix("example:")) if is_example else Path(repro))
+    with showing_progress(kind) as progress:
+        if server:
+            from bisect_service.cli.remote import do_remotely
+
+            job = run_interruptibly(do_remotely(server, files, notes, options, progress))
+        else:
+            from bisect_service.cli.local import do_locally
+
+            job = run_interruptibly(do_locally(files, notes, options, progress))
+    if job["state"] != "done":
+        error = job["error"] or {"cause": "fault", "message": f"the job was {job['state']}"}
+        raise (InputError if error["cause"] == "input" else Fault)(error["message"])
+    result: dict[str, Any] = job["result"]
+    _print(kind, result, as_json=as_json, markdown=markdown)
+    return result
+
+
+def _print(kind: Kind, result: dict[str, Any], *, as_json: bool, markdown: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(result, indent=2))
+    elif markdown:
+        from bisect_service.report.markdown import as_markdown
+
+        click.echo(as_markdown(kind, result), nl=False)
+    else:
+        from bisect_service.cli.render import echo_answer
+
+        echo_answer(kind, result)

@@ -1,0 +1,106 @@
+"""Commands about this machine and its service, not about one repro."""
+
+import json
+import time
+from contextlib import suppress
+from dataclasses import asdict
+
+import click
+
+from bisect_service.settings import Settings
+from bisect_service.shipped import example_folder, example_names
+
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+
+@click.command()
+@click.option(
+    "--port", default=8080, type=click.IntRange(0, 65535), show_default=True, help="0 picks a free one."
+)
+def serve(port: int) -> None:
+    """Run the HTTP API and its workers, on 127.0.0.1."""
+    from bisect_service.cli.interrupts import run_interruptibly
+    from bisect_service.cli.serving import serve_forever
+
+    with suppress(click.Abort):
+        run_interruptibly(serve_forever(Settings.from_environment(), port))
+
+
+@click.command()
+@_json_option
+def doctor(as_json: bool) -> int:
+    """Say what this machine can and cannot do."""
+    from bisect_service.cli.doctor import examine
+    from bisect_service.cli.interrupts import run_interruptibly
+
+    checks, ready = run_interruptibly(examine(Settings.from_environment()))
+    if as_json:
+        click.echo(json.dumps({"ready": ready, "checks": [asdict(check) for check in checks]}, indent=2))
+    else:
+        for check in checks:
+            mark = click.style("yes", fg="green") if check.ok else click.style("no ", fg="red")
+            click.echo(f"{mark}  {check.name:10}  {check.detail}")
+        click.echo("\nThis machine can run repros." if ready else "\nThis machine cannot run repros.")
+    return 0 if ready else 3
+
+
+@click.group(invoke_without_command=True)
+@_json_option
+@click.pass_context
+def cache(context: click.Context, as_json: bool) -> None:
+    """List or prune the downloaded binaries."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_cache, as_json=as_json)
+
+
+@cache.command("list")
+@_json_option
+def list_cache(as_json: bool) -> None:
+    """List the downloaded binaries."""
+    from workers.toolchains.cache import Toolchains
+
+    settings = Settings.from_environment()
+    toolchains = Toolchains(settings)
+    items = toolchains.tools.items() + toolchains.support.items()
+    total = sum(item.bytes for item in items)
+    if as_json:
+        click.echo(
+            json.dumps({"folder": str(settings.cache), "bytes": total, "items": [asdict(i) for i in items]})
+        )
+        return
+    for item in items:
+        last_used = time.strftime("%Y-%m-%d", time.localtime(item.last_used))
+        click.echo(f"{item.bytes / 1e6:6.0f} MB  used {last_used}  {item.name}")
+    click.echo(f"{total / 1e6:6.0f} MB  in {settings.cache}")
+
+
+@cache.command()
+@click.option("--older-than", default=30, metavar="DAYS", type=click.IntRange(0), show_default=True)
+@click.option("--all", "everything", is_flag=True, help="Every release, however lately used.")
+@_json_option
+def prune(older_than: int, everything: bool, as_json: bool) -> None:
+    """Remove releases that have not been used lately. Those in use now stay."""
+    from workers.toolchains.cache import Toolchains
+
+    shelf = Toolchains(Settings.from_environment()).tools
+    shelf.remove_unfinished()
+    before = time.time() - (0 if everything else older_than * 86400)
+    removed = [item for item in shelf.items() if item.last_used <= before and shelf.remove(item.name)]
+    freed = sum(item.bytes for item in removed)
+    if as_json:
+        click.echo(json.dumps({"removed": [item.name for item in removed], "bytes": freed}))
+    else:
+        click.echo(f"Removed {len(removed)} of the cached releases, {freed / 1e6:.0f} MB.")
+
+
+@click.command()
+def examples() -> None:
+    """List the shipped repros. Use one as example:NAME."""
+    from bisect_service.repro.folder import read_folder
+    from bisect_service.repro.load import load_repro
+
+    for name in example_names():
+        click.echo(f"example:{name:36} {load_repro(read_folder(example_folder(name))[0]).title}")
+
+
+COMMANDS = (serve, doctor, cache, examples)

@@ -1,0 +1,56 @@
+"""The command group, and its exit statuses."""
+
+import json
+import logging
+import sys
+
+import click
+
+from bisect_service.cli import job_commands, machine_commands
+from bisect_service.errors import Fault, InputError
+from bisect_service.outcome.text import strip_colour
+
+BAD_INPUT = 2
+OUR_FAULT = 3
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="tfbisect")
+def tfbisect() -> None:
+    """Find the Terraform, OpenTofu, provider or Kubernetes release that broke a configuration.
+
+    REPRO is a folder of Terraform files with an optional repro.yaml, or example:NAME.
+    """
+
+
+for command in (*job_commands.COMMANDS, *machine_commands.COMMANDS):
+    tfbisect.add_command(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="tfbisect: %(message)s")
+    try:
+        status = tfbisect.main(prog_name="tfbisect", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = _failed(BAD_INPUT, "input", error.format_message(), shown=True)
+    except InputError as error:
+        status = _failed(BAD_INPUT, "input", str(error))
+    except Fault as error:
+        status = _failed(OUR_FAULT, "fault", str(error))
+    except click.Abort:
+        status = _failed(INTERRUPTED, "interrupted", "interrupted")
+    except Exception as error:
+        # Python's own status for this is 1, which a pipeline would read as "a cell is not good".
+        logging.exception("internal error")
+        status = _failed(OUR_FAULT, "fault", f"internal error: {error!r}", shown=True)
+    sys.exit(status)
+
+
+def _failed(status: int, cause: str, message: str, *, shown: bool = False) -> int:
+    if not shown:
+        click.echo(f"tfbisect: {strip_colour(message)}", err=True)
+    if "--json" in sys.argv:
+        click.echo(json.dumps({"error": {"cause": cause, "message": message}}))
+    return status

@@ -1,0 +1,90 @@
+"""A job done by a running service."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from bisect_service.cli.progress import Progress
+from bisect_service.errors import Fault, InputError
+from bisect_service.options import Options
+from bisect_service.repro.archive import pack
+from bisect_service.repro.model import Files
+
+_RECONNECTS = 30
+_LONGEST_EVENT = 64 * 2**20
+
+
+async def do_remotely(
+    server: str, files: Files, notes: Sequence[str], options: Options, progress: Progress
+) -> dict[str, Any]:
+    base = _base_url(server)
+    timeout = aiohttp.ClientTimeout(total=None, connect=10)
+    async with aiohttp.ClientSession(timeout=timeout, read_bufsize=_LONGEST_EVENT) as session:
+        try:
+            async with session.post(base / "api/v1/jobs", data=_form(files, options)) as response:
+                await _raise_problem(response)
+                job_url = base / "api/v1/jobs" / (await response.json())["id"]
+            try:
+                job = await _follow(session, job_url, progress)
+            except asyncio.CancelledError:
+                with suppress(aiohttp.ClientError):
+                    (await session.post(job_url / "cancel")).release()
+                raise
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Fault(f"no answer from the service at {base.with_user(None)}: {error}") from error
+    if job["result"]:
+        # What was left out here never reached the service.
+        job["result"]["notes"] = list(dict.fromkeys([*notes, *job["result"]["notes"]]))
+    return job
+
+
+def _base_url(server: str) -> URL:
+    with suppress(ValueError):
+        url = URL(server if "://" in server else f"http://{server}")
+        if url.scheme in ("http", "https") and url.host:
+            return url
+    raise InputError(f"--server {server!r} is not an address such as http://127.0.0.1:8080")
+
+
+def _form(files: Files, options: Options) -> aiohttp.FormData:
+    form = aiohttp.FormData()
+    for name, value in {**asdict(options), "axis": None}.items():
+        if value is not None:
+            form.add_field(name, str(value))
+    for axis in options.axes:
+        form.add_field("axis", axis)
+    form.add_field("archive", pack(files), filename="repro.tar.gz")
+    return form
+
+
+async def _follow(session: aiohttp.ClientSession, job_url: URL, progress: Progress) -> dict[str, Any]:
+    """Outlasts a restart of the service: the job is in its database."""
+    failures = 0
+    while failures < _RECONNECTS:
+        with suppress(aiohttp.ClientError, Fault):
+            async with session.get(job_url / "events") as response:
+                await _raise_problem(response)
+                async for line in response.content:
+                    if line.startswith(b"data: ") and line.endswith(b"\n"):
+                        failures = 0
+                        job: dict[str, Any] = json.loads(line.removeprefix(b"data: "))
+                        if job["state"] not in ("queued", "running"):
+                            return job
+                        progress.update(job["progress"])
+        failures += 1
+        await asyncio.sleep(1)
+    raise Fault(f"lost the service; the job is at {job_url.with_user(None)}")
+
+
+async def _raise_problem(response: aiohttp.ClientResponse) -> None:
+    if response.ok:
+        return
+    if response.content_type != "application/problem+json":
+        raise Fault(f"{response.url} answered {response.status} {response.reason}; is it a tfbisect service?")
+    raise (InputError if response.status < 500 else Fault)((await response.json())["detail"])

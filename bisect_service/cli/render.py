@@ -1,0 +1,98 @@
+"""A result on a terminal. Each mark has its own shape, so nothing depends on colour."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+
+import click
+
+from bisect_service.outcome.text import flatten, shorten
+from bisect_service.report.ranges import Json, Range, name_of, ranges_of_axis, ranges_of_matrix, versions_of
+from bisect_service.report.summary import counted, remarks
+
+_COLOURS = {"good": "green", "bad": "red", "other": "yellow"}
+_MARKS = {
+    ("good", "measured"): "●",
+    ("bad", "measured"): "■",
+    ("other", "measured"): "▲",
+    ("good", "inferred"): "○",
+    ("bad", "inferred"): "□",
+    ("other", "inferred"): "△",
+}
+_QUOTED_LINES = 40
+
+
+def echo_answer(kind: str, result: Json) -> None:
+    body = {"bisect": _bisection, "matrix": _matrix, "run": _run}[kind](result)
+    notes = [click.style(f"Note: {flatten(note)}", dim=True) for note in result["notes"]]
+    answer = click.style(flatten(result["summary"]), bold=True)
+    # The answer comes last, where the eye is when the command ends.
+    text = "\n".join([*body, *notes, "", answer]).lstrip("\n")
+    click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def strip_of_axis(axis: Json) -> str:
+    marks = "".join(_mark(release["verdict"], release["basis"]) for release in axis["releases"])
+    return f"{axis['releases'][0]['version']} {marks} {axis['releases'][-1]['version']}"
+
+
+def strip_of_cells(cells: Sequence[Json]) -> str:
+    return "".join(_mark(cell["verdict"], "measured") for cell in cells)
+
+
+def _mark(verdict: str, basis: str) -> str:
+    return click.style(_MARKS.get((verdict, basis), "·"), fg=_COLOURS.get(verdict), dim=verdict is None)
+
+
+def _bisection(result: Json) -> Iterator[str]:
+    if result["title"]:
+        yield flatten(result["title"])
+    yield f"Reported on {versions_of(result['reported'])}."
+    for axis in result["axes"].values():
+        yield from ("", click.style(name_of(axis["component"]), bold=True), f"  {strip_of_axis(axis)}")
+        yield from _rows(ranges_of_axis(axis, result["cells"]))
+    if result["axes"]:
+        legend = "  ".join(f"{_mark(verdict, 'measured')} {verdict}" for verdict in _COLOURS)
+        yield from (
+            "",
+            f"{legend}  (hollow: inferred, not run)  · untested.  {counted(result['runs'], 'new run')}.",
+        )
+    for entry in result.get("output", [])[-1:]:
+        yield from _entry(entry, _QUOTED_LINES)
+        yield ""
+    yield from map(flatten, remarks(result))
+
+
+def _matrix(result: Json) -> Iterator[str]:
+    for title, ranges in ranges_of_matrix(result).items():
+        strip = strip_of_cells([cell for each in ranges for cell in each.cells])
+        yield from ("", click.style(title, bold=True), f"  {ranges[0].first} {strip} {ranges[-1].last}")
+        yield from _rows(ranges)
+
+
+def _run(result: Json) -> Iterator[str]:
+    for entry in result.get("output", []):
+        yield from _entry(entry)
+    if result["cached"]:
+        yield click.style("\nThis is a stored run; --fresh makes a new one.", dim=True)
+
+
+def _entry(entry: Json, last_lines: int = 0) -> Iterator[str]:
+    yield click.style(f"\nstep {entry['step']}: {flatten(entry['command'])}", bold=True)
+    yield from entry["output"].strip("\n").splitlines()[-last_lines:]
+
+
+def _rows(ranges: Sequence[Range]) -> Iterator[str]:
+    span_width = max((len(each.span) for each in ranges), default=0)
+    evidence_width = max((len(each.evidence) for each in ranges), default=0)
+    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else 1000
+    room = columns - span_width - evidence_width - 13
+    for each in ranges:
+        verdict = click.style(f"{each.verdict or 'fault':5}", fg=_COLOURS.get(each.verdict or ""))
+        row = f"  {each.span:{span_width}}  {verdict}  {each.evidence:{evidence_width}}"
+        what = flatten(each.what)
+        # On a narrow terminal the headline is worth a line of its own.
+        yield (
+            f"{row}  {what}" if len(what) <= room else f"{row}\n      {shorten(what, 2 * columns - 6)}"
+        ).rstrip()

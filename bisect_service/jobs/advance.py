@@ -1,0 +1,66 @@
+"""Advancing a job: a function of stored rows alone, so any worker can do it at any time."""
+
+import asyncio
+from dataclasses import asdict, replace
+
+from bisect_service.experiment import digest_of
+from bisect_service.jobs.bisection import plan_bisection
+from bisect_service.jobs.evidence import Evidence
+from bisect_service.jobs.matrix import plan_matrix, plan_run
+from bisect_service.jobs.plan import Situation
+from bisect_service.jobs.submit import stored_repro
+from bisect_service.jobs.survey import Survey
+from bisect_service.options import Options
+from bisect_service.outcome.reading import READER_REVISION, Reading, read_run
+from bisect_service.outcome.text import strip_colour
+from bisect_service.report.summary import summarise
+from bisect_service.repro.model import Repro
+from bisect_service.store import jobs, runs, tasks
+from bisect_service.store.database import Database
+from bisect_service.store.jobs import Json
+from bisect_service.store.runs import Run
+
+_PLANNERS = {"bisect": plan_bisection, "matrix": plan_matrix, "run": plan_run}
+
+
+async def advance(database: Database, job_id: str) -> None:
+    """Does nothing if the job changes meanwhile: whoever changed it advances it."""
+    job = await jobs.get(database, job_id)
+    if job is None or job.state != "running" or (survey := await jobs.survey_of(database, job_id)) is None:
+        return
+    options = Options(**job.options)
+    repro = await stored_repro(database, job.repro_id)
+    experiment = repro.experiment
+    stored = await _read_runs(database, job.id, repro, reuse=not options.fresh)
+    evidence = Evidence(job.id, experiment.digest, stored)
+    situation = Situation(
+        options, Survey.from_json(survey), evidence, bool(repro.symptom), len(experiment.steps)
+    )
+    plan = _PLANNERS[job.kind](situation)
+    answer = {**plan.answer, "title": repro.title}
+    if not plan.is_finished:
+        await tasks.replace_queued(database, job, experiment.digest, plan.requests, answer)
+        return
+    answer["summary"] = summarise(job.kind, answer)
+    if plan.quote:
+        answer["output"] = await output_of(database, plan.quote.id)
+    await jobs.end(database, job.id, "done", at_revision=job.revision, result=answer)
+
+
+async def output_of(database: Database, run_id: int) -> list[Json]:
+    transcript = await runs.transcript_of(database, run_id)
+    return [{**asdict(entry), "output": strip_colour(entry.output)} for entry in transcript]
+
+
+async def _read_runs(database: Database, job_id: str, repro: Repro, *, reuse: bool) -> list[Run]:
+    patterns = [[asdict(pattern) for pattern in group] for group in (repro.symptom, repro.accept)]
+    lens = digest_of([READER_REVISION, patterns])[:24]
+    stored = await runs.usable_by(database, job_id, repro.experiment.digest, lens, reuse=reuse)
+    read: dict[int, Reading] = {}
+    for run in stored:
+        if run.reading is None and run.fault is None:
+            transcript = await runs.transcript_of(database, run.id)
+            read[run.id] = await asyncio.to_thread(read_run, transcript, repro.symptom, repro.accept)
+    if read:
+        await runs.save_readings(database, lens, read)
+    return [replace(run, reading=read[run.id]) if run.id in read else run for run in stored]

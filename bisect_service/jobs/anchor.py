@@ -1,0 +1,79 @@
+"""The reported cell: whether it reproduces, what the bug looks like there, and which shortcuts keep it."""
+
+from dataclasses import dataclass
+
+from bisect_service.experiment import Mode, Toolset
+from bisect_service.jobs.evidence import Cell, Evidence
+from bisect_service.jobs.survey import Survey
+from bisect_service.outcome.verdict import Target, find_target, judge_cell, judge_run
+from bisect_service.search.flakiness import REPRODUCE_TRIES
+from bisect_service.store.tasks import Request
+
+# Giving up on the fast command too early, as a flaky bug can make us, costs speed and nothing else.
+_FAST_TRIES = 3
+# A reported cell that never gets as far as the bug is less likely to be hiding a flaky one.
+_TRIES_WHEN_UNSUPPORTED = 3
+
+
+@dataclass(frozen=True)
+class Anchor:
+    evidence: Evidence
+    cell: Cell
+    floor: Mode  # the mode in which the job's other cells run
+    requests: list[Request]  # empty once it is settled
+
+    def sibling(self, toolset: Toolset) -> Cell:
+        return self.evidence.cell(toolset, self.floor, self.cell.target)
+
+
+def find_anchor(
+    survey: Survey, evidence: Evidence, *, has_symptom: bool, lowest: Mode, persist: bool = True
+) -> Anchor:
+    """Only a run with a real init defines the bug. `persist` retries a cell that does not show it."""
+    witness = max(lowest, Mode.INIT)
+    blind = find_target([], has_symptom)
+    cells = []
+    for toolset in survey.candidates:
+        readings = evidence.cell(toolset, witness, blind).readings
+        cells.append(evidence.cell(toolset, witness, find_target(readings, has_symptom)))
+
+    if first_runs := [request for cell in cells if not cell.runs for request in cell.request(witness)]:
+        quick = evidence.cell(cells[0].toolset, lowest, blind)
+        fast = quick.request(lowest, is_guess=True) if lowest < witness and not quick.runs else []
+        return Anchor(evidence, cells[0], lowest, first_runs + fast)
+
+    if bad := [cell for cell in cells if cell.verdict == "bad"]:
+        # With no stated symptom any failure counts, so prefer one that is not just a missing feature.
+        best = min(bad, key=lambda cell: _is_unsupported(cell, blind))
+        return _with_shortcuts(evidence, best, lowest)
+
+    retries = [request for cell in cells for request in _retries(cell, witness)] if persist else []
+    best = min(cells, key=lambda cell: ("good", "other", None).index(cell.verdict))
+    return Anchor(evidence, best, lowest, retries)
+
+
+def _is_unsupported(cell: Cell, blind: Target) -> bool:
+    return judge_cell(cell.readings, blind).reason == "unsupported"
+
+
+def _retries(cell: Cell, witness: Mode) -> list[Request]:
+    """The last try takes no shortcut at all, in case the bug needs a newly booted cluster."""
+    if not cell.judgement or all(reading.outcome == "timeout" for reading in cell.readings):
+        return []
+    tries = _TRIES_WHEN_UNSUPPORTED if cell.judgement.reason == "unsupported" else REPRODUCE_TRIES
+    needs_plain = cell.toolset.kubernetes is not None and all(run.mode < Mode.PLAIN for run in cell.runs)
+    missing = tries - len(cell.runs) - needs_plain
+    return cell.request(witness, missing) if missing > 0 else cell.request(Mode.PLAIN, needs_plain)
+
+
+def _with_shortcuts(evidence: Evidence, reported: Cell, lowest: Mode) -> Anchor:
+    """The job takes a shortcut only if the bug has been seen through it."""
+    every_run = evidence.cell(reported.toolset, lowest, reported.target)
+    bad = [run for run in every_run.runs if run.reading and judge_run(run.reading, reported.target) == "bad"]
+    in_init = any(run.reading and run.reading.step == 0 for run in bad)
+    floor = max(min(run.mode for run in bad), Mode.INIT if in_init else Mode.FAST)
+    fast_runs = sum(run.mode == Mode.FAST for run in every_run.runs)
+    untried = lowest == Mode.FAST < floor and not in_init and fast_runs < _FAST_TRIES
+    if untried and (requests := every_run.request(Mode.FAST)):
+        return Anchor(evidence, every_run, lowest, requests)
+    return Anchor(evidence, evidence.cell(reported.toolset, floor, reported.target), floor, [])

@@ -1,0 +1,54 @@
+"""Starting a job: its release lists, and Terraform's own word on its syntax."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Protocol
+
+from bisect_service.errors import InputError, Place
+from bisect_service.experiment import Experiment, Release, Toolset
+from bisect_service.jobs.submit import stored_repro
+from bisect_service.jobs.survey import products_of, take_survey
+from bisect_service.options import Options
+from bisect_service.outcome.reading import read_run
+from bisect_service.repro.model import Repro
+from bisect_service.store import jobs, runs
+from bisect_service.store.database import Database
+from bisect_service.store.jobs import Job
+from bisect_service.transcript import Entry
+
+_LOCATION = re.compile(r"^\W*on (.+?) line (\d+)", re.MULTILINE)
+
+
+class Workshop(Protocol):
+    """What a worker lends to a job that is starting."""
+
+    async def releases(self, product: str) -> list[Release]: ...
+    async def parse_errors(self, sources: Mapping[str, bytes], terraform: Release) -> str: ...
+    def warm(self, experiment: Experiment, toolset: Toolset) -> None: ...
+
+
+async def begin(database: Database, job: Job, workshop: Workshop) -> None:
+    repro = await stored_repro(database, job.repro_id)
+    products = products_of(repro)
+    catalog = dict(zip(products, await asyncio.gather(*map(workshop.releases, products)), strict=True))
+    survey = take_survey(repro, Options(**job.options), catalog, (job.progress or {}).get("notes", ()))
+    # An experiment that has runs has been through the check.
+    if not await runs.any_stored(database, repro.experiment.digest):
+        reported = survey.candidates[0]
+        workshop.warm(repro.experiment, reported)
+        await _check_syntax(repro, workshop, reported.terraform, catalog[reported.terraform.product][-1])
+    await jobs.begin(database, job.id, asdict(survey))
+
+
+async def _check_syntax(repro: Repro, workshop: Workshop, reported: Release, newest: Release) -> None:
+    """Syntax that only some releases refuse, or whose refusal is the symptom, is for the search."""
+    output = ""
+    for terraform in dict.fromkeys([reported, newest]):
+        output = await workshop.parse_errors(repro.sources, terraform)
+        if not output or read_run([Entry(0, "fmt", 1, output)], repro.symptom, ()).sightings:
+            return
+    where = _LOCATION.search(output)
+    place = Place(where[1], int(where[2])) if where else None
+    raise InputError(f"syntax error\n\n{output.strip()}", place)

@@ -1,0 +1,128 @@
+"""A job's view of the stored runs, cell by cell."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from bisect_service.experiment import Mode, Toolset
+from bisect_service.outcome.reading import Reading
+from bisect_service.outcome.verdict import Judgement, Target, judge_cell
+from bisect_service.search.axis import Observation
+from bisect_service.search.flakiness import Flakiness
+from bisect_service.store.runs import Run
+from bisect_service.store.tasks import Request
+
+# Faults of ours on one cell before the job gives that cell up.
+ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str
+    toolset: Toolset
+    runs: list[Run]  # those with a transcript, in the floor's mode or above
+    faults: list[str]
+    floor: Mode
+    target: Target
+    job_id: str
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        return [run.reading for run in self.runs if run.reading]
+
+    @cached_property
+    def judgement(self) -> Judgement | None:
+        return judge_cell(self.readings, self.target) if self.runs else None
+
+    @property
+    def verdict(self) -> str | None:
+        return self.judgement.verdict if self.judgement else None
+
+    @property
+    def shown(self) -> Run | None:
+        """The run that best shows the verdict."""
+        return self.runs[self.judgement.shown] if self.judgement else None
+
+    @property
+    def given_up(self) -> bool:
+        return len(self.faults) >= ATTEMPTS
+
+    @property
+    def observation(self) -> Observation | None:
+        # A failure that was seen stands. A pass that could not be confirmed does not.
+        if self.given_up and self.verdict != "bad":
+            return Observation("unavailable", 0, 0)
+        if not self.judgement:
+            return None
+        judged = self.judgement
+        group = self.readings[judged.shown].signature if judged.verdict == "other" else None
+        return Observation(
+            judged.verdict, judged.runs, judged.failures, group, judged.reason == "unsupported"
+        )
+
+    @property
+    def has_real_init(self) -> bool:
+        return any(run.mode >= Mode.INIT for run in self.runs)
+
+    def request(self, mode: Mode, count: int = 1, *, is_guess: bool = False) -> list[Request]:
+        return [] if self.given_up else [Request(self.id, self.toolset, mode, is_guess)] * count
+
+    def top_up(self, total: int, *, is_guess: bool = False) -> list[Request]:
+        """Runs that bring the cell to `total`. The first repeat of a pass is made with a real init."""
+        missing = total - len(self.runs)
+        if missing <= 0:
+            return []
+        confirm = int(total > 1 and self.verdict in (None, "good") and not self.has_real_init)
+        first = self.request(self.floor, missing - confirm, is_guess=is_guess)
+        return first + self.request(max(self.floor, Mode.INIT), confirm, is_guess=is_guess)
+
+    def as_json(self) -> dict[str, Any]:
+        judged = self.judgement
+        reading = self.readings[judged.shown] if judged else None
+        return {
+            "id": self.id,
+            "terraform": self.toolset.terraform.label,
+            "providers": {provider.product: provider.label for provider in self.toolset.providers},
+            "kubernetes": self.toolset.kubernetes and self.toolset.kubernetes.label,
+            "outcome": reading and reading.outcome,
+            "verdict": self.verdict,
+            "reason": judged and judged.reason,
+            "step": reading and reading.step,
+            "headline": reading and reading.headline,
+            "signature": reading and reading.signature,
+            "runs": len(self.runs),
+            "failures": judged.failures if judged else 0,
+            "cached": bool(self.runs) and all(run.job_id != self.job_id for run in self.runs),
+            "fault": self.faults[-1] if self.given_up else None,
+            "predicted": None,
+        }
+
+
+class Evidence:
+    def __init__(self, job_id: str, experiment: str, runs: Iterable[Run]) -> None:
+        self._job_id = job_id
+        self._experiment = experiment
+        self._by_cell: dict[str, list[Run]] = defaultdict(list)
+        self.caused = 0  # real runs that this job caused
+        for run in runs:
+            self._by_cell[run.cell_id].append(run)
+            self.caused += run.job_id == job_id and run.fault is None
+
+    def cell(self, toolset: Toolset, floor: Mode, target: Target) -> Cell:
+        cell_id = hashlib.sha256(f"{self._experiment}{toolset.digest}".encode()).hexdigest()[:32]
+        stored = self._by_cell.get(cell_id, [])
+        runs = [run for run in stored if run.reading and run.mode >= floor]
+        faults = [run.fault for run in stored if run.fault is not None]
+        return Cell(cell_id, toolset, runs, faults, floor, target, self._job_id)
+
+    def flakiness(self, floor: Mode, target: Target) -> Flakiness:
+        """From every stored cell of the experiment, whichever job ran it."""
+        cells = (
+            [run.reading for run in runs if run.reading and run.mode >= floor]
+            for runs in self._by_cell.values()
+        )
+        judged = (judge_cell(readings, target) for readings in cells if readings)
+        return Flakiness.from_cells(Observation(cell.verdict, cell.runs, cell.failures) for cell in judged)

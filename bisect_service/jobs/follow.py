@@ -1,0 +1,62 @@
+"""Watching a job change."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+
+from bisect_service.store import jobs
+from bisect_service.store.database import Database
+from bisect_service.store.jobs import ACTIVE, Job, Json
+
+# Workers in this process ring at once. This is for the work of other processes.
+_LOOK_AGAIN_SECONDS = 0.5
+
+
+class Doorbell:
+    """Rung from any thread, heard on the loop that made it."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._listeners: dict[asyncio.Event, str] = {}
+
+    def ring(self, job_id: str) -> None:
+        self._loop.call_soon_threadsafe(self._notify, job_id)
+
+    def _notify(self, job_id: str) -> None:
+        for listener, awaited in self._listeners.items():
+            if awaited == job_id:
+                listener.set()
+
+    async def follow(self, database: Database, job_id: str, after: int = -1) -> AsyncGenerator[Job, None]:
+        """The job as it changes past revision `after`, and always as it ended."""
+        rung = asyncio.Event()
+        self._listeners[rung] = job_id
+        try:
+            while job := await jobs.get(database, job_id):
+                if job.state not in ACTIVE:
+                    yield job
+                    return
+                if job.revision > after:
+                    after = job.revision
+                    yield job
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(rung.wait(), _LOOK_AGAIN_SECONDS)
+                rung.clear()
+        finally:
+            del self._listeners[rung]
+
+
+def job_json(job: Job) -> Json:
+    return {
+        "id": job.id,
+        "url": f"/api/v1/jobs/{job.id}",
+        "repro": job.repro_id,
+        "kind": job.kind,
+        "options": job.options,
+        "state": job.state,
+        "progress": job.progress,
+        "result": job.result,
+        "error": job.error,
+        "created_at": job.created_at,
+        "finished_at": job.finished_at,
+    }

@@ -1,0 +1,73 @@
+"""What a job's stored runs amount to: the runs that it needs next, and its answer so far."""
+
+import re
+from dataclasses import dataclass
+
+from bisect_service.experiment import Mode
+from bisect_service.jobs.anchor import Anchor, find_anchor
+from bisect_service.jobs.evidence import Evidence
+from bisect_service.jobs.survey import Survey, swapped
+from bisect_service.options import Options
+from bisect_service.store.jobs import Json
+from bisect_service.store.runs import Run
+from bisect_service.store.tasks import Request
+
+_WAITING = re.compile(r"waiting|timed out|timeout|deadline exceeded|rollout", re.IGNORECASE)
+_NO_NODES = (
+    "The failure is a wait. The cluster has no nodes and only the namespace, garbage-collector and "
+    "service-account controllers, so nothing that waits for a pod or another controller can finish."
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    requests: list[Request]  # best first
+    answer: Json
+    quote: Run | None = None  # the run whose output belongs in the final answer
+
+    @property
+    def is_finished(self) -> bool:
+        return all(request.is_guess for request in self.requests)
+
+
+@dataclass(frozen=True)
+class Situation:
+    options: Options
+    survey: Survey
+    evidence: Evidence
+    has_symptom: bool
+    step_count: int
+
+    @property
+    def lowest(self) -> Mode:
+        if self.options.plain:
+            return Mode.PLAIN
+        # One cell gains little from the fast command, and its output should be Terraform's usual.
+        return Mode.INIT if self.options.kind == "run" else Mode.FAST
+
+    def anchor(self, *, persist: bool = True) -> Anchor:
+        return find_anchor(
+            self.survey, self.evidence, has_symptom=self.has_symptom, lowest=self.lowest, persist=persist
+        )
+
+    def notes(self, anchor: Anchor) -> list[str]:
+        notes = list(self.survey.notes)
+        used = anchor.cell.toolset
+        why = "reproduces the failure" if anchor.cell.verdict == "bad" else "is the nearest"
+        for release in used.releases:
+            if release.product in self.survey.lacking and swapped(used, release) == used:
+                wanted = self.survey.lacking[release.product]
+                notes.append(
+                    f"{release.product} {wanted} is not available. {release.label} {why} and stands in."
+                )
+        if anchor.floor > self.lowest:
+            needs = "a real init" if anchor.floor == Mode.INIT else "a real init and a newly booted cluster"
+            notes.append(f"The failure showed only with {needs}, so every cell ran that way.")
+        shown = anchor.cell.shown and anchor.cell.shown.reading
+        if (
+            used.kubernetes
+            and shown
+            and (shown.outcome == "timeout" or _WAITING.search(shown.headline or ""))
+        ):
+            notes.append(_NO_NODES)
+        return list(dict.fromkeys(notes))

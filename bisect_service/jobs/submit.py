@@ -1,0 +1,89 @@
+"""Accepting and cancelling jobs."""
+
+import asyncio
+import secrets
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from bisect_service.errors import InputError
+from bisect_service.experiment import digest_of
+from bisect_service.jobs.survey import axes_of
+from bisect_service.options import Options
+from bisect_service.repro.archive import pack, unpack
+from bisect_service.repro.load import load_repro
+from bisect_service.repro.model import Files, Repro
+from bisect_service.store import jobs, repros
+from bisect_service.store.database import Database
+from bisect_service.store.jobs import Job
+
+_KEPT_REPROS = 16
+# A repro's id is a digest of its files, so an entry can never be out of date.
+_loaded: OrderedDict[str, Repro] = OrderedDict()
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A repro and options that have passed every check that needs no release list."""
+
+    repro_id: str
+    repro: Repro
+    archive: bytes
+    options: Options
+    notes: tuple[str, ...]
+
+
+def check_submission(files: Files, options: Options, notes: Sequence[str] = ()) -> Submission:
+    """`files` have been through `accept_files`, and `notes` say what it did to them."""
+    options.check()
+    repro = load_repro(files)
+    axes_of(repro, options)
+    return Submission(digest_of(dict(files))[:24], repro, pack(files), options, tuple(notes))
+
+
+async def submit(database: Database, submission: Submission) -> Job:
+    job = Job(
+        id=secrets.token_hex(8),
+        repro_id=submission.repro_id,
+        kind=submission.options.kind,
+        options=asdict(submission.options),
+        priority=0,
+        state="queued",
+        revision=0,
+        progress={"notes": list(submission.notes)},
+        result=None,
+        error=None,
+        created_at=time.time(),
+        finished_at=None,
+    )
+    repro = submission.repro
+    await jobs.add(database, job, repro.experiment.digest, repro.title, submission.archive)
+    _remember(submission.repro_id, repro)
+    return job
+
+
+async def cancel(database: Database, job_id: str) -> bool:
+    return await jobs.end(database, job_id, "cancelled")
+
+
+async def stored_files(database: Database, repro_id: str) -> Files:
+    archive = await repros.archive_of(database, repro_id)
+    if archive is None:
+        raise InputError(f"there is no repro {repro_id!r}")
+    return await asyncio.to_thread(unpack, archive)
+
+
+async def stored_repro(database: Database, repro_id: str) -> Repro:
+    repro = _loaded.get(repro_id) or await asyncio.to_thread(
+        load_repro, await stored_files(database, repro_id)
+    )
+    _remember(repro_id, repro)
+    return repro
+
+
+def _remember(repro_id: str, repro: Repro) -> None:
+    _loaded.pop(repro_id, None)
+    _loaded[repro_id] = repro
+    if len(_loaded) > _KEPT_REPROS:
+        _loaded.popitem(last=False)

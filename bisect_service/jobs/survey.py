@@ -1,0 +1,202 @@
+"""A job's first task: turn the repro's version text into releases, once, so that every advance agrees."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from bisect_service import versions
+from bisect_service.errors import Fault, InputError, LimitError
+from bisect_service.experiment import ETCD, KUBERNETES, OPENTOFU, TERRAFORM, Pin, Release, Toolset
+from bisect_service.options import AXES, Axis, Options
+from bisect_service.repro.model import Component, Repro
+
+MOST_CELLS = 5000
+_MOST_CANDIDATES = 16
+
+Catalog = Mapping[str, Sequence[Release]]  # by product, oldest first
+
+
+@dataclass(frozen=True)
+class Survey:
+    # The reported cell or, where the source lacks a reported release, its neighbours, older first.
+    candidates: tuple[Toolset, ...]
+    # For bisect, each axis's whole line. For matrix and run, the selected releases.
+    lines: Mapping[Axis, tuple[Release, ...]]
+    target: str | None  # the provider under test
+    rival: Release | None  # the newest OpenTofu, or the newest Terraform if OpenTofu was reported
+    lacking: Mapping[str, str]  # reported versions that the source lacks, by product
+    notes: tuple[str, ...]
+
+    def release_on(self, axis: Axis, toolset: Toolset) -> Release:
+        if axis == "provider":
+            return next(provider for provider in toolset.providers if provider.product == self.target)
+        release = toolset.terraform if axis == "terraform" else toolset.kubernetes
+        assert release is not None
+        return release
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(
+            tuple(map(Toolset.from_json, data["candidates"])),
+            {axis: tuple(Release(**release) for release in line) for axis, line in data["lines"].items()},
+            data["target"],
+            data["rival"] and Release(**data["rival"]),
+            data["lacking"],
+            tuple(data["notes"]),
+        )
+
+
+def swapped(toolset: Toolset, release: Release) -> Toolset:
+    """The same cell with `release` in its component's place."""
+    if release.product in (TERRAFORM, OPENTOFU):
+        return replace(toolset, terraform=release)
+    if release.product == KUBERNETES:
+        return replace(toolset, kubernetes=release)
+    providers = tuple(release if old.product == release.product else old for old in toolset.providers)
+    return replace(toolset, providers=providers)
+
+
+def products_of(repro: Repro) -> list[str]:
+    return [TERRAFORM, OPENTOFU, *repro.providers, *([KUBERNETES, ETCD] if repro.experiment.cluster else [])]
+
+
+def axes_of(repro: Repro, options: Options) -> tuple[list[Axis], str | None]:
+    """The axes that the job varies, and the provider under test. Needs no release list."""
+    asked = options.axes or tuple(options.selectors)
+    target = _target(repro, options.target)
+    if "provider" in asked and not repro.providers:
+        raise InputError("this repro uses no provider, so it has no provider axis")
+    if "kubernetes" in asked and not repro.experiment.cluster:
+        raise InputError("this repro starts no cluster; give reported.kubernetes in repro.yaml to start one")
+    if options.kind == "bisect" and not asked:
+        has = {"provider": bool(repro.providers), "terraform": True, "kubernetes": repro.experiment.cluster}
+        asked = tuple(axis for axis in AXES if has[axis])
+    if "provider" in asked and target is None:
+        names = ", ".join(repro.providers)
+        raise InputError(f"this repro uses several providers ({names}); choose one with --target")
+    return [axis for axis in AXES if axis in asked], target
+
+
+def take_survey(repro: Repro, options: Options, catalog: Catalog, notes: Sequence[str] = ()) -> Survey:
+    axes, target = axes_of(repro, options)
+    for source, component in repro.providers.items():
+        if not catalog[source]:
+            raise InputError(
+                f"the provider {source} has no release in the toolchain source", component.first_use
+            )
+    for product in products_of(repro):
+        if product != OPENTOFU and not catalog[product]:
+            raise Fault(f"the toolchain source has no release of {product}")
+
+    stated = repro.terraform.reported
+    opentofu = versions.is_opentofu(stated.text) if stated else repro.needs_opentofu
+    engine, other_engine = (OPENTOFU, TERRAFORM) if opentofu else (TERRAFORM, OPENTOFU)
+    components = {engine: repro.terraform, **repro.providers}
+    if repro.experiment.cluster:
+        components[KUBERNETES] = repro.kubernetes
+    reported = {product: _reported(product, said, catalog[product]) for product, said in components.items()}
+    if math.prod(len(releases) for releases, _ in reported.values()) > _MOST_CANDIDATES:
+        raise InputError("too many of the reported releases are not available; report ones that are")
+
+    pins = tuple(_pins(repro, catalog))
+    base = Toolset(
+        terraform=catalog[engine][0],
+        providers=tuple(catalog[source][0] for source in repro.providers),
+        etcd=catalog[ETCD][-1] if repro.experiment.cluster else None,
+        pins=pins,
+    )
+    candidates = combinations(base, [releases for releases, _ in reported.values()])
+
+    product_on = {"provider": target or "", "terraform": engine, "kubernetes": KUBERNETES}
+    if options.kind == "bisect":
+        lines = {
+            axis: _searchable(catalog[product_on[axis]], reported[product_on[axis]][0], pins) for axis in axes
+        }
+    else:
+        lines = {axis: _selected(product_on[axis], options, axis, catalog) for axis in axes}
+        if (count := math.prod(map(len, lines.values()))) > MOST_CELLS:
+            raise LimitError(f"this matrix has {count} cells; the limit is {MOST_CELLS} cells a job")
+
+    # Terraform cannot read .tofu files, so it has nothing to say about them.
+    compare = options.kind == "bisect" and "terraform" in axes and not repro.needs_opentofu
+    return Survey(
+        candidates=tuple(candidates),
+        lines=lines,
+        target=target,
+        rival=catalog[other_engine][-1] if compare and catalog[other_engine] else None,
+        lacking={product: text for product, (_, text) in reported.items() if text},
+        notes=(*notes, *repro.notes),
+    )
+
+
+def combinations(base: Toolset, choices: Sequence[Sequence[Release]]) -> list[Toolset]:
+    toolsets = []
+    for choice in itertools.product(*choices):
+        toolset = base
+        for release in choice:
+            toolset = swapped(toolset, release)
+        toolsets.append(toolset)
+    return toolsets
+
+
+def _target(repro: Repro, asked: str | None) -> str | None:
+    if asked is None:
+        return repro.target
+    matches = [source for source in repro.providers if f"/{source}".endswith(f"/{asked.lower()}")]
+    if len(matches) != 1:
+        raise InputError(
+            f"target {asked!r} is not one of this repro's providers: {', '.join(repro.providers) or 'none'}"
+        )
+    return matches[0]
+
+
+def _by_label(product: str, catalog: Catalog) -> dict[str, Release]:
+    lines = (TERRAFORM, OPENTOFU) if product in (TERRAFORM, OPENTOFU) else (product,)
+    return {release.label: release for line in lines for release in catalog[line]}
+
+
+def _reported(product: str, said: Component, line: Sequence[Release]) -> tuple[list[Release], str | None]:
+    """The releases to anchor on and, if they are stand-ins, what they stand in for."""
+    by_label = {release.label: release for release in line}
+    if said.reported:
+        text = said.reported.text
+        labels = versions.reported(text, list(by_label), product, said.reported.place)
+        try:
+            versions.exact(text, list(by_label), product)
+        except InputError:
+            return [by_label[label] for label in labels], text
+        return [by_label[labels[0]]], None
+    constraints = [(constraint.text, constraint.place) for constraint in said.constraints]
+    labels = versions.newest_allowed(constraints, list(by_label), product, for_provider="/" in product)
+    allowed = versions.allows(constraints, labels[0], for_provider="/" in product)
+    return [by_label[label] for label in labels], None if allowed else ", ".join(
+        text for text, _ in constraints
+    )
+
+
+def _pins(repro: Repro, catalog: Catalog) -> list[Pin]:
+    pins = []
+    for pin in repro.pins:
+        by_label = _by_label(pin.component, catalog)
+        label = versions.exact(pin.version.text, list(by_label), pin.component, pin.version.place)
+        pins.append(Pin(pin.step, by_label[label]))
+    return pins
+
+
+def _searchable(
+    line: Sequence[Release], reported: Sequence[Release], pins: Sequence[Pin]
+) -> tuple[Release, ...]:
+    """Below a release that an earlier step is pinned to, a cell would test a downgrade, not the upgrade."""
+    oldest_reported = line.index(reported[0])
+    pinned = [line.index(pin.release) for pin in pins if pin.release in line]
+    return tuple(line[max((index for index in pinned if index < oldest_reported), default=0) :])
+
+
+def _selected(product: str, options: Options, axis: Axis, catalog: Catalog) -> tuple[Release, ...]:
+    by_label = _by_label(product, catalog)
+    labels = versions.select(options.selectors[axis], list(by_label), product)
+    if options.kind == "run" and len(labels) > 1:
+        raise InputError(f"run takes one {axis} release; use matrix for {options.selectors[axis]!r}")
+    return tuple(by_label[label] for label in labels)

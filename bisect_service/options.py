@@ -1,0 +1,42 @@
+"""What a job is asked to do. The command line and the HTTP API share these names."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bisect_service.errors import InputError
+
+Kind = Literal["bisect", "matrix", "run"]
+Axis = Literal["provider", "terraform", "kubernetes"]
+# In the order in which a change is recommended.
+AXES: tuple[Axis, ...] = ("provider", "terraform", "kubernetes")
+MOST_REPEATS = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    kind: Kind
+    axis: Axis | tuple[Axis, ...] | None = None  # bisect; None is every axis that the repro has
+    provider: str | None = None  # a selector for matrix, one release for run
+    terraform: str | None = None
+    kubernetes: str | None = None
+    target: str | None = None  # the provider under test
+    repeat: int = 1  # the least runs of each cell, for matrix and run
+    exhaustive: bool = False  # bisect runs every release in the range, inferring none
+    plain: bool = False  # no shortcuts
+    fresh: bool = False  # no stored runs
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return (self.axis,) if isinstance(self.axis, str) else tuple(self.axis or ())
+
+    @property
+    def selectors(self) -> dict[Axis, str]:
+        return {axis: getattr(self, axis) for axis in AXES if getattr(self, axis) is not None}
+
+    def check(self) -> None:
+        if self.kind == "bisect" and (self.selectors or self.repeat != 1):
+            raise InputError("bisect chooses its own releases and repeats; narrow it with axis")
+        if self.kind != "bisect" and (self.axes or self.exhaustive):
+            raise InputError(f"axis and exhaustive belong to bisect, not {self.kind}")
+        if not 1 <= self.repeat <= MOST_REPEATS:
+            raise InputError(f"repeat must be from 1 to {MOST_REPEATS}")

@@ -1,0 +1,118 @@
+"""Jobs and their changes of state."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, and_, or_, select, true
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bisect_service.store.database import Database
+from bisect_service.store.tables import jobs, repros, tasks
+
+State = Literal["queued", "running", "done", "failed", "cancelled"]
+ACTIVE: tuple[State, ...] = ("queued", "running")
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    repro_id: str
+    kind: str
+    options: Json
+    priority: int
+    state: State
+    revision: int
+    progress: Json | None
+    result: Json | None
+    error: Json | None
+    created_at: float
+    finished_at: float | None
+
+
+_JOB = select(*(jobs.c[field.name] for field in fields(Job)))
+
+
+async def add(database: Database, job: Job, experiment: str, title: str | None, archive: bytes) -> None:
+    async with database.writing() as connection:
+        repro = {"id": job.repro_id, "title": title, "archive": archive, "created_at": job.created_at}
+        await connection.execute(database.insert_new(repros), repro)
+        await connection.execute(jobs.insert(), {**vars(job), "experiment": experiment, "stale": False})
+
+
+async def get(database: Database, job_id: str) -> Job | None:
+    async with database.reading() as connection:
+        row = (await connection.execute(_JOB.where(jobs.c.id == job_id))).first()
+    return None if row is None else Job(*row)
+
+
+async def survey_of(database: Database, job_id: str) -> Json | None:
+    async with database.reading() as connection:
+        survey: Json | None = await connection.scalar(select(jobs.c.survey).where(jobs.c.id == job_id))
+        return survey
+
+
+async def claim_queued(database: Database, lease_seconds: float, only: str | None) -> str | None:
+    """Leases a job that has no survey yet."""
+    now = time.time()
+    free = _unclaimed(now)
+    first = select(jobs.c.id).where(free, _scope(only)).order_by(jobs.c.priority, jobs.c.created_at).limit(1)
+    async with database.writing() as connection:
+        job_id: str | None = await connection.scalar(
+            jobs.update()
+            .where(jobs.c.id == first.with_for_update(skip_locked=True).scalar_subquery(), free)
+            .values(lease_until=now + lease_seconds)
+            .returning(jobs.c.id)
+        )
+        return job_id
+
+
+async def renew(database: Database, job_ids: Sequence[str], lease_seconds: float) -> None:
+    async with database.writing() as connection:
+        await connection.execute(
+            jobs.update().where(jobs.c.id.in_(job_ids)).values(lease_until=time.time() + lease_seconds)
+        )
+
+
+async def begin(database: Database, job_id: str, survey: Json) -> None:
+    async with database.writing() as connection:
+        queued = and_(jobs.c.id == job_id, jobs.c.state == "queued")
+        await change(connection, queued, state="running", survey=survey, stale=True, lease_until=None)
+
+
+async def needing_attention(database: Database, only: str | None) -> list[tuple[str, State]]:
+    """Some of the jobs that wait for a survey or for an advance, most urgent first."""
+    waiting = or_(_unclaimed(time.time()), and_(jobs.c.state == "running", jobs.c.stale))
+    query = select(jobs.c.id, jobs.c.state).where(waiting, _scope(only))
+    async with database.reading() as connection:
+        rows = await connection.execute(query.order_by(jobs.c.priority, jobs.c.created_at).limit(32))
+        return [(row.id, row.state) for row in rows]
+
+
+async def end(
+    database: Database, job_id: str, state: State, *, at_revision: int | None = None, **columns: Json
+) -> bool:
+    """Ends an active job and withdraws its tasks, which stops those that are running."""
+    async with database.writing() as connection:
+        which = and_(jobs.c.id == job_id, true() if at_revision is None else jobs.c.revision == at_revision)
+        values: Mapping[str, object] = {"progress": None, "finished_at": time.time(), **columns}
+        ended = await change(connection, which, state=state, stale=False, **values)
+        if ended:
+            await connection.execute(tasks.delete().where(tasks.c.job_id == job_id))
+        return ended
+
+
+async def change(connection: AsyncConnection, which: ColumnElement[bool], **values: object) -> bool:
+    """Updates active jobs only: one that has ended stays as it ended."""
+    update = jobs.update().where(which, jobs.c.state.in_(ACTIVE))
+    return (await connection.execute(update.values(revision=jobs.c.revision + 1, **values))).rowcount > 0
+
+
+def _unclaimed(now: float) -> ColumnElement[bool]:
+    return and_(jobs.c.state == "queued", or_(jobs.c.lease_until.is_(None), jobs.c.lease_until < now))
+
+
+def _scope(only: str | None) -> ColumnElement[bool]:
+    return true() if only is None else jobs.c.id == only

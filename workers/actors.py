@@ -1,0 +1,63 @@
+"""The dramatiq side. A message only says "look for work", so losing or repeating one does no harm."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any, Self
+
+import dramatiq
+from dramatiq.asyncio import get_event_loop_thread
+from dramatiq.brokers.stub import StubBroker
+from dramatiq.middleware import AsyncIO
+
+from bisect_service.settings import Settings
+from workers.toolchains.cache import OnProgress
+from workers.worker import Worker
+
+# How long an idle thread takes to notice that it should stop. Messages wake it at once.
+_IDLE_MILLISECONDS = 50
+
+
+class Crew:
+    """A worker, the actors that drive it and their threads. One to a process."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        on_change: Callable[[str], None],
+        on_fetch: OnProgress | None = None,
+        only_job: str | None = None,
+    ) -> None:
+        # No retries and no time limits: leases and the sandbox's own limits do both jobs.
+        broker = StubBroker(middleware=[AsyncIO()])
+        self._worker = Worker(
+            settings, wake=self.wake, on_change=on_change, on_fetch=on_fetch, only_job=only_job
+        )
+        lanes = {"plan_jobs": self._worker.planning, "run_cells": self._worker.cells}
+        self._actors = [
+            (dramatiq.actor(actor_name=name, broker=broker)(lane.work), lane) for name, lane in lanes.items()
+        ]
+        # A working actor holds its thread; the spare one passes on messages that find their lane full.
+        threads = sum(lane.width for lane in lanes.values()) + 1
+        self._threads = dramatiq.Worker(broker, worker_threads=threads, worker_timeout=_IDLE_MILLISECONDS)
+
+    def wake(self) -> None:
+        """Safe from any thread."""
+        for actor, lane in self._actors:
+            for _ in range(max(lane.free, 1)):
+                actor.send()
+
+    async def __aenter__(self) -> Self:
+        self._threads.start()
+        await _on_actors_loop(self._worker.start())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await _on_actors_loop(self._worker.close())
+        await asyncio.to_thread(self._threads.stop)
+
+
+async def _on_actors_loop(work: Coroutine[Any, Any, None]) -> None:
+    thread = get_event_loop_thread()
+    assert thread is not None
+    await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, thread.loop))

@@ -1,0 +1,221 @@
+"""Claims work from SQL and does it. Lives on one event loop."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
+from contextlib import asynccontextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from bisect_service.errors import Fault, InputError, NoSandbox
+from bisect_service.experiment import Experiment, Release, Toolset
+from bisect_service.jobs.advance import advance
+from bisect_service.jobs.begin import begin
+from bisect_service.jobs.submit import stored_repro
+from bisect_service.settings import Settings
+from bisect_service.store import jobs, tasks
+from bisect_service.store.database import Database, DatabaseFault
+from bisect_service.store.tasks import Task
+from bisect_service.transcript import Transcript
+from workers.toolchains.cache import OnProgress, Toolchains
+from workers.turns import Lane, Turns
+
+if TYPE_CHECKING:
+    from workers.runner import Runner
+
+log = logging.getLogger(__name__)
+
+LEASE_SECONDS = 15
+PLANNERS = 2
+_HEARTBEAT_SECONDS = 1
+_FETCH_AHEAD = 4
+_BEGIN_ATTEMPTS = 3
+
+
+class Worker:
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        wake: Callable[[], None],
+        on_change: Callable[[str], None],
+        on_fetch: OnProgress | None = None,
+        only_job: str | None = None,
+    ) -> None:
+        self._settings = settings
+        self._wake = wake
+        self._on_change = on_change
+        self._only = only_job
+        self._database = Database(settings.database_url)
+        self._toolchains = Toolchains(settings, on_fetch)
+        self._turns = Turns()
+        self._beginning: set[str] = set()
+        self._running: dict[Task, asyncio.Task[Transcript]] = {}
+        self._background: set[asyncio.Task[None]] = set()
+        self.planning = Lane(PLANNERS, self._plan_one)
+        self.cells = Lane(settings.slots, self._run_one)
+
+    @cached_property
+    def _runner(self) -> "Runner":
+        # A job that is answered from stored runs needs none of this.
+        from workers.runner import Runner
+
+        return Runner(self._settings, self._toolchains)
+
+    async def start(self) -> None:
+        self._spawn(self._heartbeat())
+
+    async def close(self) -> None:
+        """Stops at once. What was under way goes back to the queue."""
+        unfinished = [task.id for task in self._running]
+        for task in self._background:
+            task.cancel()
+        await asyncio.gather(
+            self.planning.close(), self.cells.close(), *self._background, return_exceptions=True
+        )
+        if unfinished:
+            with suppress(DatabaseFault):
+                await tasks.give_back(self._database, unfinished)
+        if "_runner" in vars(self):
+            await self._runner.close()
+        await self._toolchains.close()
+        await self._database.close()
+
+    async def releases(self, product: str) -> list[Release]:
+        return await self._toolchains.releases(product)
+
+    async def parse_errors(self, sources: Mapping[str, bytes], terraform: Release) -> str:
+        async with self._toolchains.holding([terraform]):
+            return await self._runner.parse_errors(sources, terraform)
+
+    def warm(self, experiment: Experiment, toolset: Toolset) -> None:
+        self._runner.warm(experiment, toolset)
+
+    async def _plan_one(self) -> bool:
+        waiting = await jobs.needing_attention(self._database, self._only)
+        for job_id in (job_id for job_id, state in waiting if state == "running"):
+            await self._advance(job_id)
+        any_queued = any(state == "queued" for _, state in waiting)
+        if any_queued and (claimed := await jobs.claim_queued(self._database, LEASE_SECONDS, self._only)):
+            await self._begin(claimed)
+            await self._advance(claimed)
+        return bool(waiting)
+
+    async def _begin(self, job_id: str) -> None:
+        self._beginning.add(job_id)
+        try:
+            async with self._failing(job_id):
+                if job := await jobs.get(self._database, job_id):
+                    await _retried(lambda: begin(self._database, job, self))
+        finally:
+            self._beginning.remove(job_id)
+
+    async def _advance(self, job_id: str) -> None:
+        async with self._failing(job_id):
+            await advance(self._database, job_id)
+        self._on_change(job_id)
+        self._wake()
+
+    async def _run_one(self) -> bool:
+        task = await tasks.claim(self._database, LEASE_SECONDS, self._only)
+        if task is None:
+            return False
+        self._spawn(self._fetch_ahead())
+        self._running[task] = running = asyncio.create_task(self._execute(task))
+        try:
+            await asyncio.wait([running])
+        finally:
+            running.cancel()
+            await asyncio.wait([running])
+            del self._running[task]
+        if not running.cancelled():
+            async with self._failing(task.job_id):
+                await self._record(task, running)
+            await self._advance(task.job_id)
+            await self._stop_unwanted()
+        return True
+
+    async def _execute(self, task: Task) -> Transcript:
+        experiment = (await stored_repro(self._database, task.repro_id)).experiment
+        if experiment.digest != task.experiment:
+            raise Fault("this cell was queued by another release of tfbisect")
+        async with self._turns.together():
+            transcript = await self._runner.run(experiment, task.toolset, task.mode)
+        if any(entry.exit_code is None for entry in transcript):
+            # It may only have been starved by its neighbours.
+            async with self._turns.alone():
+                transcript = await self._runner.run(experiment, task.toolset, task.mode)
+        return transcript
+
+    async def _record(self, task: Task, running: asyncio.Task[Transcript]) -> None:
+        try:
+            transcript = running.result()
+        except NoSandbox:
+            raise
+        except (Fault, OSError) as fault:
+            await tasks.finish(self._database, task, None, str(fault))
+        else:
+            await tasks.finish(self._database, task, transcript, None)
+            await tasks.share(self._database, task)
+
+    @asynccontextmanager
+    async def _failing(self, job_id: str) -> AsyncIterator[None]:
+        """Ends the job with whatever goes wrong, except an absent database, which is waited out."""
+        try:
+            yield
+        except DatabaseFault:
+            raise
+        except Exception as error:
+            known = isinstance(error, InputError | Fault)
+            if not known:
+                log.exception("job %s failed", job_id)
+            problem = {
+                "cause": "input" if isinstance(error, InputError) else "fault",
+                "message": str(error) if known else f"internal error: {error!r}",
+            }
+            await jobs.end(self._database, job_id, "failed", error=problem)
+
+    async def _fetch_ahead(self) -> None:
+        """A failure here comes up again, and is reported, when the cell runs."""
+        with suppress(Fault):
+            toolsets = await tasks.upcoming(self._database, _FETCH_AHEAD, self._only)
+            releases = {release for toolset in toolsets for release in toolset.releases}
+            await asyncio.gather(*map(self._toolchains.ensure, releases), return_exceptions=True)
+
+    async def _stop_unwanted(self) -> None:
+        """Renews the leases of running cells, and stops those that were withdrawn."""
+        running = dict(self._running)
+        if running:
+            wanted = await tasks.renew(self._database, [task.id for task in running], LEASE_SECONDS)
+            for task in running:
+                if task.id not in wanted:
+                    running[task].cancel()
+
+    async def _heartbeat(self) -> None:
+        """Also makes up for lost messages and lost workers, from the first moment on."""
+        while True:
+            try:
+                await self._stop_unwanted()
+                if self._beginning:
+                    await jobs.renew(self._database, list(self._beginning), LEASE_SECONDS)
+                for task in await tasks.expired(self._database, self._only):
+                    await tasks.finish(self._database, task, None, "the worker that ran this cell was lost")
+                self._wake()
+            except DatabaseFault as fault:
+                log.warning("%s", fault)
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+
+
+async def _retried(attempt: Callable[[], Awaitable[None]]) -> None:
+    for remaining in reversed(range(_BEGIN_ATTEMPTS)):
+        try:
+            await attempt()
+            return
+        except Fault as fault:
+            if not remaining or isinstance(fault, NoSandbox | DatabaseFault):
+                raise
