@@ -4,6 +4,7 @@ import os
 import pytest
 
 from bisect_service.settings import SANDBOXES, Settings
+from bisect_service.store.database import Database
 
 
 @pytest.fixture(scope="session")
@@ -46,3 +47,9 @@ def sandbox(request, docker_answers):
 @pytest.fixture
 def sandboxed_settings(settings, sandbox):
     return dataclasses.replace(settings, sandbox=sandbox)
+
+
+@pytest.fixture
+async def database(settings):
+    async with Database(settings.database_url) as opened:
+        yield opened

@@ -29,6 +29,8 @@ class Database:
         try:
             parsed = make_url(url)
             self._url = parsed.set(drivername=_ASYNC_DRIVERS[parsed.get_backend_name()])
+            if self.is_sqlite and self._url.database in (None, "", ":memory:"):
+                raise ValueError("workers have connections of their own, so they need a file")
             self._engine = create_async_engine(self._url, pool_pre_ping=not self.is_sqlite)
         except (ArgumentError, InvalidRequestError, KeyError, ValueError):
             raise InputError("TFBISECT_DATABASE_URL must be sqlite:///PATH or postgresql://...") from None

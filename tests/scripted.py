@@ -1,0 +1,69 @@
+"""Drives jobs through the real store and planners, with a function in place of the sandbox."""
+
+from bisect_service.errors import Fault
+from bisect_service.experiment import Release, digest_of
+from bisect_service.jobs.advance import advance
+from bisect_service.jobs.begin import begin
+from bisect_service.jobs.submit import check_submission, submit
+from bisect_service.options import Options
+from bisect_service.store import jobs, tasks
+from bisect_service.transcript import Entry
+
+LINES = {
+    "terraform": ["1.5.7", "1.9.8", "1.10.0", "1.10.2", "1.11.2", "1.13.5"],
+    "opentofu": ["1.9.1", "1.11.5"],
+    "hashicorp/random": [f"3.{minor}.0" for minor in range(30)],
+    "hashicorp/null": ["3.2.3"],
+    "kubernetes": ["1.25.3", "1.29.4", "1.32.3"],
+    "etcd": ["3.4.16"],
+}
+BUG = "Error: The bug\n\nIt broke."
+
+
+class Shop:
+    async def releases(self, product):
+        return [Release(product, v, digest_of([product, v]), "") for v in LINES.get(product, [])]
+
+    async def parse_errors(self, sources, terraform):
+        return ""
+
+    def warm(self, experiment, toolset):
+        pass
+
+
+def repro_files(spec="symptom: The bug", provider="3.15.0", terraform="1.10.2", reported=""):
+    versions = f"reported: {{terraform: {terraform}, providers: {{random: {provider}}}, {reported}}}"
+    return {"main.tf": b'resource "random_pet" "a" {}\n', "repro.yaml": f"{versions}\n{spec}\n".encode()}
+
+
+def minor(task):
+    return int(task.toolset.providers[0].version.split(".")[1])
+
+
+async def start(database, files, options):
+    job = await submit(database, check_submission(files, options))
+    await begin(database, job, Shop())
+    await advance(database, job.id)
+    return job.id
+
+
+async def perform(database, task, world):
+    """`world(task)` gives None for a pass, an error's text or a transcript, or raises Fault."""
+    try:
+        printed = world(task)
+    except Fault as fault:
+        await tasks.finish(database, task, None, str(fault))
+    else:
+        plan = (Entry(1, "terraform plan", 1 if printed else 0, printed or ""),)
+        await tasks.finish(database, task, printed if isinstance(printed, tuple) else plan, None)
+        await tasks.share(database, task)
+    await advance(database, task.job_id)
+
+
+async def play(database, world, files=None, kind="bisect", **options):
+    job_id = await start(database, files or repro_files(), Options(kind, **options))
+    while task := await tasks.claim(database, 60, job_id):
+        await perform(database, task, world)
+    job = await jobs.get(database, job_id)
+    assert job.state == "done"
+    return job.result

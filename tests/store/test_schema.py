@@ -1,0 +1,47 @@
+import asyncio
+import sys
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from bisect_service.errors import Fault, InputError
+from bisect_service.store.database import Database
+from bisect_service.store.tables import SCHEMA_REVISION, metadata
+
+
+async def test_the_migrations_build_the_declared_schema(database):
+    def compare(connection):
+        context = MigrationContext.configure(connection, opts={"compare_type": True})
+        return context.get_current_revision(), compare_metadata(context, metadata)
+
+    async with database.reading() as connection:
+        assert await connection.run_sync(compare) == (SCHEMA_REVISION, [])
+
+
+async def test_several_processes_may_open_a_new_database_at_once(settings):
+    script = (
+        "import asyncio, sys\n"
+        "from bisect_service.store.database import Database\n"
+        "async def main():\n"
+        "    async with Database(sys.argv[1]) as database: await database.ping()\n"
+        "asyncio.run(main())"
+    )
+    starts = [
+        asyncio.create_subprocess_exec(sys.executable, "-c", script, settings.database_url) for _ in range(4)
+    ]
+    assert [await process.wait() for process in await asyncio.gather(*starts)] == [0] * 4
+
+
+async def test_a_database_from_a_newer_release_is_left_alone(database, settings):
+    async with database.writing() as connection:
+        await connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(Fault, match="newer tfbisect"):
+        await Database(settings.database_url).__aenter__()
+
+
+@pytest.mark.parametrize("url", ["nonsense", "mysql://host/name", "sqlite://"])
+def test_an_unusable_url_is_bad_input(url):
+    with pytest.raises(InputError, match="TFBISECT_DATABASE_URL"):
+        Database(url)

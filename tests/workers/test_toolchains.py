@@ -1,0 +1,151 @@
+"""Against a conda channel that the test serves on loopback."""
+
+import asyncio
+import dataclasses
+import hashlib
+import io
+import json
+import os
+import tarfile
+
+import pytest
+from aiohttp import web
+
+from bisect_service.errors import Fault
+from workers.toolchains.cache import Toolchains
+
+PRODUCT = "acme/widget"
+PACKAGE = "terraform-provider-widget"
+
+
+def package(path, owner="acme"):
+    about = json.dumps({"dev_url": f"https://github.com/{owner}/{PACKAGE}"}).encode()
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:bz2") as archive:
+        for name, data in {path: b"program", "info/about.json": about}.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mtime = len(data), 1_700_000_000
+            archive.addfile(member, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+class Channel:
+    def __init__(self):
+        self.index, self.files, self.downloads = {}, {}, 0
+        self.publish("1.9.0", package(f"bin/{PACKAGE}_v1.9.0_x4"))
+        self.publish("1.10.0", package(f"plugins/acme/widget/1.10.0/linux_amd64/{PACKAGE}_v1.10.0"))
+
+    def publish(self, version, data):
+        name = f"{PACKAGE}-{version}-0.tar.bz2"
+        self.files[name] = data
+        record = {"name": PACKAGE, "version": version, "build": "0", "build_number": 0, "depends": []}
+        self.index[name] = {**record, "subdir": "linux-64", "sha256": hashlib.sha256(data).hexdigest()}
+
+    async def serve(self, request):
+        name = request.match_info["name"]
+        if name == "repodata.json":
+            return web.json_response({"info": {"subdir": "linux-64"}, "packages": self.index})
+        if name not in self.files:
+            raise web.HTTPNotFound
+        self.downloads += 1
+        return web.Response(body=self.files[name])
+
+
+@pytest.fixture
+async def channel(aiohttp_server):
+    channel = Channel()
+    app = web.Application()
+    app.router.add_get("/channel/linux-64/{name}", channel.serve)
+    channel.server = await aiohttp_server(app)
+    return channel
+
+
+@pytest.fixture
+def local(settings, channel, tmp_path):
+    return dataclasses.replace(
+        settings, cache=tmp_path / "cache", channel=str(channel.server.make_url("/channel"))
+    )
+
+
+def age_lists(local):
+    for saved in (local.cache / "lists").iterdir():
+        os.utime(saved, (0, 0))
+
+
+async def test_releases_are_in_version_order_and_both_layouts_install_alike(local):
+    toolchains = Toolchains(local)
+    releases = await toolchains.releases(PRODUCT)
+    assert [release.version for release in releases] == ["1.9.0", "1.10.0"]
+    for release in releases:
+        program = await toolchains.ensure(release) / f"{PACKAGE}_v{release.version}"
+        assert (program.read_bytes(), program.stat().st_mode & 0o777) == (b"program", 0o755)
+
+
+async def test_racing_installs_download_once_and_report_progress(local, channel):
+    shown = []
+    release = (await Toolchains(local).releases(PRODUCT))[0]
+    racers = [Toolchains(local, shown.append) for _ in range(3)]
+    assert len(set(await asyncio.gather(*(each.ensure(release) for each in racers * 2)))) == 1
+    assert channel.downloads == 1
+    assert (shown[0], shown[-1]) == (("acme/widget 1.9.0",), ())
+
+
+@pytest.mark.parametrize(
+    ("served", "message"),
+    [
+        (package("bin/terraform-provider-widget_other"), "digest"),
+        (package("bin/x")[:40], "could not download"),
+    ],
+    ids=["swapped", "cut short"],
+)
+async def test_a_wrong_download_leaves_nothing(local, channel, served, message):
+    toolchains = Toolchains(local)
+    release = (await toolchains.releases(PRODUCT))[0]
+    channel.files[f"{PACKAGE}-1.9.0-0.tar.bz2"] = served
+    with pytest.raises(Fault, match=message):
+        await toolchains.ensure(release)
+    assert not [*toolchains.tools_dir.iterdir(), *(local.cache / "staging").iterdir()]
+
+
+async def test_another_authors_provider_of_the_same_name_is_refused(local, channel):
+    channel.publish("2.0.0", package(f"bin/{PACKAGE}", owner="rival"))
+    toolchains = Toolchains(local)
+    with pytest.raises(Fault, match="is rival/widget, not acme/widget"):
+        await toolchains.ensure((await toolchains.releases(PRODUCT))[-1])
+
+
+async def test_a_damaged_binary_is_fetched_again(local):
+    toolchains = Toolchains(local)
+    release = (await toolchains.releases(PRODUCT))[0]
+    program = await toolchains.ensure(release) / f"{PACKAGE}_v1.9.0"
+    program.write_bytes(b"garbage")
+    await toolchains.ensure(release)
+    assert program.read_bytes() == b"program"
+
+
+async def test_an_old_list_is_renewed_and_serves_when_the_channel_is_gone(local, channel):
+    toolchains = Toolchains(local)
+    await toolchains.releases(PRODUCT)
+    channel.publish("2.0.0", package(f"bin/{PACKAGE}"))
+    age_lists(local)
+    releases = await toolchains.releases(PRODUCT)
+    assert releases[-1].version == "2.0.0"
+    folder = await toolchains.ensure(releases[0])
+
+    await channel.server.close()
+    age_lists(local)
+    offline = Toolchains(local)
+    assert await offline.releases(PRODUCT) == releases
+    assert await offline.ensure(releases[0]) == folder
+    with pytest.raises(Fault, match="could not download"):
+        await offline.ensure(releases[1])
+
+
+async def test_pruning_spares_what_a_cell_holds(local):
+    toolchains = Toolchains(local)
+    release = (await toolchains.releases(PRODUCT))[0]
+    folder = await toolchains.ensure(release)
+    async with toolchains.holding([release]):
+        assert not toolchains.tools.remove(folder.name)
+    assert [item.name for item in toolchains.tools.items()] == [folder.name]
+    assert toolchains.tools.remove(folder.name) and not folder.exists()
