@@ -11,11 +11,15 @@ from bisect_service.outcome.wording import elide_types, normalise
 
 _GO_RUNTIME_EXIT = 2
 _TERRAFORM_CRASH_EXIT = 11
+_SIGNAL_EXITS = range(129, 160)
 
 _BANNER = re.compile(r"^!{8,}+ \w++ CRASH !++$", re.MULTILINE)
 _PLUGIN_REPORT = re.compile(r"^Stack trace from the \S++ plugin:$", re.MULTILINE)
-# Up to Terraform 0.13 a provider's trace arrives as lines of the log.
-_LOG_LINE = re.compile(r"^\d{4}[-/]\S++ (?:\S++ )?\[[A-Z]++\] ++(?:plugin\.(\S++) ?|.*+\n)", re.MULTILINE)
+# Up to Terraform 0.13, and in OpenTofu 1.11, a provider's trace arrives only as lines of the log.
+_LOG_PREFIX = r"^\d{4}[-/]\S++ (?:\S++ )?\[[A-Z]++\] ++"
+_PROVIDER_LOG = rf"{_LOG_PREFIX}(?:plugin|provider)\.\S++ ?"
+_LOGGED_TRACE = re.compile(rf"{_PROVIDER_LOG}goroutine \d", re.MULTILINE)
+_LOG_NOISE = re.compile(rf"{_PROVIDER_LOG}|{_LOG_PREFIX}.*+\n", re.MULTILINE)
 _PANIC = re.compile(r"^(?:panic|fatal error): ", re.MULTILINE)
 _GOROUTINE = re.compile(r"^goroutine \d++ [^\n\[]*+\[", re.MULTILINE)
 _END_OF_MESSAGE = re.compile(r"\n(?:\n|\[signal |\t?panic: |goroutine \d)| \[recovered")
@@ -42,8 +46,9 @@ class Crash:
 
     @property
     def failure(self) -> Failure:
-        where = " ".join(filter(None, ("Terraform crashed" * self.in_terraform, self.function and "in")))
-        suffix = f" ({where} {shorten(self.function, 80)}".rstrip() + ")" if where else ""
+        where = ["Terraform crashed"] if self.in_terraform else []
+        where += [f"in {shorten(self.function, 80)}"] if self.function else []
+        suffix = f" ({' '.join(where)})" if where else ""
         headline = shorten(elide_types(self.message), HEADLINE_LIMIT - len(suffix)) + suffix
         function = re.sub(r"^tofu\.", "terraform.", self.function)
         return Failure(headline, f"crash: {normalise(self.message)} in {function}")
@@ -52,20 +57,20 @@ class Crash:
 def find_crash(output: str, exit_code: int, errors: Sequence[Diagnostic]) -> Crash | None:
     """The crash behind a failed command, if it was one."""
     logged = strip_colour(output)
-    text = _LOG_LINE.sub("", logged)
+    text = _LOG_NOISE.sub("", logged)
     plugin_report = _PLUGIN_REPORT.search(text)
+    in_provider = bool(plugin_report or _LOGGED_TRACE.search(logged))
     banners = [banner.end() for banner in _BANNER.finditer(text)]
     # A trace alone proves nothing: an error can quote one, such as that of a provisioner's command.
-    if plugin_report or banners or exit_code in (_GO_RUNTIME_EXIT, _TERRAFORM_CRASH_EXIT):
-        in_terraform = not plugin_report and not any(_LOG_LINE.findall(logged))
+    if in_provider or banners or exit_code in (_GO_RUNTIME_EXIT, _TERRAFORM_CRASH_EXIT):
         if panic := _PANIC.search(text, plugin_report.end() if plugin_report else 0):
-            return _read_trace(text[panic.start() :], in_terraform)
+            return _read_trace(text[panic.start() :], in_terraform=not in_provider)
         if banners and _GOROUTINE.search(text, banners[-1]):  # some releases leave out the word
-            return _read_trace("panic: " + text[banners[-1] :].lstrip(), in_terraform)
+            return _read_trace("panic: " + text[banners[-1] :].lstrip(), in_terraform=True)
     if banners or exit_code == _TERRAFORM_CRASH_EXIT:
         return Crash("Terraform crashed and left no trace")
-    if exit_code < 0:
-        return Crash(f"Terraform was ended by signal {-exit_code}")
+    if exit_code in _SIGNAL_EXITS:
+        return Crash(f"Terraform was ended by signal {exit_code - 128}")
     if plugin_report or any(_PROVIDER_GONE.match(error.summary) for error in errors):
         return Crash("Plugin did not respond: the provider stopped and left no trace")
     return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bisect_service.experiment import digest_of
 from bisect_service.outcome.diagnostics import Diagnostic
 from bisect_service.outcome.text import flatten, shorten, strip_colour
-from bisect_service.outcome.wording import elide_types, normalise
+from bisect_service.outcome.wording import elide_types, innermost_cause, normalise
 from bisect_service.transcript import Entry
 
 HEADLINE_LIMIT = 200
@@ -27,11 +27,15 @@ class Failure:
 _GENERIC = re.compile(
     r"(?i)(?:\W*+(?:an?|error|failed|failure|plugin|provider|client|server|api|internal|unexpected|unknown"
     r"|request|response|status|configuration|occurred)\b)*+\W*+$"
+    r"|(?:Failed to|Unable to|Could not) (?!transform )|Error \w+ing\b|The cluster rejected |Exit status "
     r"|Error in function call|Invalid function argument|Provider (?:produced|returned|encountered) "
-    r"|[\w-]++ provisioner error|Failed to load plugin schemas|Value Conversion Error|Operation failed"
+    r"|Value Conversion Error|Operation failed"
     r"|Invalid value for (?:input )?variable|[\w ]{1,30}(?:condition|assertion) failed"
-    r"|Failed to (?:morph|backfill|update proposed state)|Dry-run failed|External Program Execution Failed"
+    r"|Dry-run failed|External Program Execution Failed"
 )
+# Summaries that newer releases put above what older ones print alone.
+_MERE_HEADING = re.compile(r"Plugin error$|[\w-]++ provisioner error$")
+_RPC_PREFIX = re.compile(r"^rpc error: code = \w++ desc = ")
 # Summaries whose detail quotes a name from the language or a schema, which is the failure's identity.
 _NAMING = re.compile(
     r"Unsupported (?:argument|attribute|block type)|Missing required argument|Call to unknown function"
@@ -45,10 +49,12 @@ _COMPANION = re.compile(
     r"|Failed to transform \w++ element into |Kubernetes API Error: |Request cancelled"
 )
 _PREAMBLE = re.compile(
-    r"^The plugin returned an unexpected error from \S+ (?:rpc error: code = \w+ desc = )?"
+    r"^The plugin returned an unexpected error from \S+ "
     r"|^When (?:applying changes to|expanding the plan for) .{1,600}? produced an \w+ new value(?: for|:) "
     r"|^Provider \S+ planned an invalid value for \S+ "
-    r"|^Error while loading schemas for plugin components: (?:\d+ problems: )?"
+    r"|^Error while loading schemas for plugin components: (?:\d+ problems: - )?"
+    r"(?:Failed to obtain provider schema: Could not load the schema for provider \S+ )?"
+    r'(?:failed to (?:retrieve schema from|instantiate) provider "[^"]*"[^:]*: )?(?:\d+ problems: - )?'
     r"|^An unexpected error was encountered .{1,200}? provider developer: "
     r"|^The given value is not suitable for .{1,300}? declared at \S+ "
 )
@@ -74,8 +80,8 @@ _UNSUPPORTED_ANYWHERE = re.compile(
     r"|(?:doesn't|does not) support (?:resource|data source)|invalid or unknown key"
     r"|has no argument, nested block, or exported attribute named"
     r"|which is newer than current|written by a future Terraform|by a newer (?:provider )?version"
-    r"|no matches for kind|(?:is not served|does not serve)\b|could not find the requested resource"
-    r"|flag provided but not defined|has no command named|^Usage: terraform \["
+    r"|no matches for kind|This server has no kind |could not find the requested resource"
+    r"|flag provided but not defined|has no command named|^Usage: (?:terraform|tofu) \["
 )
 _PROGRESS = re.compile(
     r"^(\S.{0,300}?): (?:(Creating|Modifying|Destroying|Reading)\.\.\.|\w++ complete after )", re.MULTILINE
@@ -98,17 +104,21 @@ def is_unsupported(error: Diagnostic) -> bool:
 
 
 def of_diagnostic(diagnostic: Diagnostic) -> Failure:
-    summary = elide_types(diagnostic.summary)
-    gist = _AFTERWORD.sub("", _PREAMBLE.sub("", elide_types(diagnostic.detail)))
+    summary, summary_path = _gist(diagnostic.summary)
+    detail, detail_path = _gist(diagnostic.detail)
     identity = normalise(summary)
-    if _NAMING.match(summary):
-        identity += f": {_QUOTED.findall(gist)[-1:]}"
-    elif _GENERIC.match(summary):
-        identity += f": {_CALLED_FUNCTION.findall(gist)} {normalise(gist)}"
-    headline = f"{summary.rstrip('.:')}: {gist}" if gist else summary
-    return Failure(
-        shorten(headline if diagnostic.is_error else f"Warning: {headline}", HEADLINE_LIMIT), identity
-    )
+    if _MERE_HEADING.match(summary):
+        identity = normalise(detail)
+    elif _NAMING.match(summary):
+        identity += f": {_QUOTED.findall(detail)[-1:]}"
+    elif detail and _GENERIC.match(summary):
+        identity += f": {_CALLED_FUNCTION.findall(detail)} {normalise(detail)}"
+    headline = f"{summary.rstrip('.:')}: {detail}" if detail else summary
+    if path := detail_path or summary_path:
+        headline += f" (at {path})"
+    if not diagnostic.is_error:
+        headline = f"Warning: {headline}"
+    return Failure(shorten(headline, HEADLINE_LIMIT), identity)
 
 
 def of_drift(change: str) -> Failure:
@@ -125,6 +135,12 @@ def of_timeout(entry: Entry) -> Failure:
         headline += " while " + ", ".join(" ".join(pair) for pair in unfinished)
     waiting_for = sorted({(activity, _resource_type(address)) for activity, address in unfinished})
     return Failure(shorten(flatten(headline), HEADLINE_LIMIT), f"timeout: {waiting_for}")
+
+
+def _gist(text: str) -> tuple[str, str]:
+    """What is left without the stock phrases around it, and the attribute that it is about, if known."""
+    cause, path = innermost_cause(text)
+    return _AFTERWORD.sub("", _RPC_PREFIX.sub("", _PREAMBLE.sub("", elide_types(cause)))), path
 
 
 def _resource_type(address: str) -> str:

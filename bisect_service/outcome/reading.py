@@ -40,7 +40,6 @@ class Reading:
     passed_wrongly: bool = False  # a step that should give an error gave none
     accepted: bool = False
     unsupported: bool = False
-    ran_init: bool = True
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
@@ -57,7 +56,6 @@ def read_run(transcript: Sequence[Entry], symptom: Sequence[Pattern], accept: Se
         next(failures, None) or Reading("pass", headline=next(shown, None)),
         sightings=tuple(sorted({sighting for command in commands for sighting in command.sightings})),
         passed_wrongly=any(command.passed_wrongly for command in commands),
-        ran_init=any(entry.step == 0 and "init" in entry.command.split() for entry in transcript),
     )
 
 
@@ -75,8 +73,11 @@ class _Command:
 
     @cached_property
     def errors(self) -> list[Diagnostic]:
-        """Where the command printed no error as such, its last words stand for one."""
-        return list(dict.fromkeys(errors_in(self.parts))) or [Diagnostic("Error", self._last_words())]
+        """Where the command printed no error as such, what it did print stands for one."""
+        if errors := errors_in(self.parts):
+            return list(dict.fromkeys(errors))
+        printed = flatten("\n".join(part for part in self.parts if isinstance(part, str)))
+        return [Diagnostic("Error", f"Exit status {self.entry.exit_code}", printed)]
 
     @cached_property
     def crash(self) -> Crash | None:
@@ -141,10 +142,6 @@ class _Command:
     def _reading(self, outcome: Outcome, failures: Sequence[Failure]) -> Reading:
         signatures = tuple(sorted({each.signature for each in failures}))
         return Reading(outcome, self.entry.step, failures[0].headline, digest_of(signatures)[:12], signatures)
-
-    def _last_words(self) -> str:
-        texts = [part.strip() for part in self.parts if isinstance(part, str) and flatten(part)]
-        return flatten(texts[-1]) if texts else f"The command exited with status {self.entry.exit_code}"
 
 
 def _says(diagnostic: Diagnostic, patterns: Sequence[Pattern]) -> bool:

@@ -87,9 +87,12 @@ def _matcher(pattern: Pattern) -> Matcher:
 
 
 def _pasted_diagnostics(pattern: Pattern) -> list[str]:
-    """Whole errors that someone pasted, without the positions and values that vary between releases."""
+    """Whole errors that someone pasted, each without the positions and values that releases vary."""
     if pattern.is_regex:
         return []
     parts = split_output("\n".join(line.strip() for line in pattern.text.split("\n")))
+    diagnostics = [part for part in parts if isinstance(part, Diagnostic)]
+    if len(diagnostics) < 2 and not any(diagnostic.source for diagnostic in diagnostics):
+        return []
     texts = (part.worded(part.source) if isinstance(part, Diagnostic) else flatten(part) for part in parts)
     return list(filter(None, texts))

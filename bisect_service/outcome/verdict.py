@@ -16,8 +16,8 @@ class Target:
     """What counts as the bug."""
 
     has_symptom: bool
-    step: int | None = None  # where the reported cell shows the symptom first, or else fails
-    steps: frozenset[int] = frozenset()  # where the bug counts; a stated symptom with none counts anywhere
+    step: int | None = None  # where the reported cell first shows the symptom, or else fails
+    symptom_steps: frozenset[int] = frozenset()  # where a stated symptom counts; with none, anywhere
     signatures: frozenset[str] = frozenset()  # the reported cell's failure, when no symptom is stated
     # Symptoms that the reported cell shows in a message. Elsewhere, a value with that text is only an echo.
     messages: frozenset[int] = frozenset()
@@ -35,17 +35,14 @@ class Judgement:
 def find_target(reported: Sequence[Reading], has_symptom: bool) -> Target:
     """The bug, from the runs of the reported cell."""
     messages = frozenset(seen.pattern for run in reported for seen in run.sightings if not seen.as_value)
-    shown = [(run, step) for run in reported for step in _symptom_steps(run, messages)]
-    if has_symptom and shown:
-        steps = frozenset(same for run, step in shown for same in _same_steps(run, step))
-        return Target(True, min(step for _, step in shown), steps, messages=messages)
+    steps = frozenset(step for run in reported for step in _symptom_steps(run, messages))
+    if has_symptom and steps:
+        return Target(True, min(steps), steps, messages=messages)
     failed = [run for run in reported if run.signatures or run.passed_wrongly]
     if not failed:
         return Target(has_symptom)
     run = failed[_commonest(failed)]
-    if has_symptom:
-        return Target(True, run.step)
-    return Target(False, run.step, _same_steps(run, run.step), frozenset(run.signatures))
+    return Target(has_symptom, run.step, signatures=frozenset(() if has_symptom else run.signatures))
 
 
 def judge_run(reading: Reading, target: Target) -> Verdict:
@@ -67,19 +64,12 @@ def judge_cell(readings: Sequence[Reading], target: Target) -> Judgement:
 def _shows_bug(run: Reading, target: Target) -> bool:
     if target.has_symptom:
         steps = _symptom_steps(run, target.messages)
-        return any(not target.steps or _same_steps(run, step) & target.steps for step in steps)
-    return bool(_same_steps(run, run.step) & target.steps and target.signatures.intersection(run.signatures))
+        return bool(steps & target.symptom_steps if target.symptom_steps else steps)
+    return run.step == target.step and not target.signatures.isdisjoint(run.signatures)
 
 
 def _symptom_steps(run: Reading, messages: frozenset[int]) -> set[int]:
     return {seen.step for seen in run.sightings if not (seen.as_value and seen.pattern in messages)}
-
-
-def _same_steps(run: Reading, step: int | None) -> frozenset[int]:
-    """In a run without init, the first step also gives the errors that init would have."""
-    if step is None:
-        return frozenset()
-    return frozenset({0, 1} if step == 1 and not run.ran_init else {step})
 
 
 def _commonest(runs: Sequence[Reading]) -> int:

@@ -8,20 +8,26 @@ from bisect_service.outcome.text import shorten
 _MESSAGE_LIMIT = 1500
 
 _BRACKET_OR_STRING = re.compile(r'"(?:[^"\\]|\\.){0,200}+"|[\[\](){}]')
+_ELIDED = {"[": "[...]", "(": "(...)", "{": "{...}"}
 _TYPE_NAME = re.compile(r"\b(?:tftypes|cty)\.\w++(?=[\[({])")
 
-_PATH_STEP = r'(?:AttributeName|ElementKey\w+)\((?:"[^"]*"|[^)]*)\)'
+_PATH_STEP = r'(AttributeName|ElementKey[A-Za-z]++)\((?:"([^"]*+)"|(-?\d++))\)'
+_PATH = rf"{_PATH_STEP}(?:\.{_PATH_STEP})*+"
+_LINK_OF_CHAIN = re.compile(rf"\[{_PATH}\]:? ")
 _QUOTED_NAME = re.compile(r'"[^"\s]*"|`[^`\s]*`|(?<!\w)\'[^\'\s]*\'')
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"\b(?:OpenTofu|opentofu|tofu|Terraform)\b", "terraform"),
         (r"\b(?:tftypes|cty)\.\w+(?:\[\.\.\.\]|\(\.\.\.\)|\{\.\.\.\})?", "TYPE"),
-        (rf"{_PATH_STEP}(?:\.{_PATH_STEP})*", "STEP"),
+        (_PATH, r"\1"),  # the first step says which kind of container is at fault
         # Which of the two a map of uneven values gives depends on the key that Go visits first.
-        (r"maps must only contain one type of element, saw TYPE and TYPE", "STEP: can't use TYPE as TYPE"),
+        (
+            r"maps must only contain one type of element, saw TYPE and TYPE",
+            "ElementKeyString: can't use TYPE as TYPE",
+        ),
         (r'(?:(?:attribute|element) (?:"[^"]*"|\d+): )+', ""),
-        (r'\[(?:"[^"]*"|\d+)\]', ""),
+        (r'\[(?:"[^"]*"|\d+)\]|at attribute: .*', ""),
         (r"(?i)\b(status(?: ?code)?:?) (\d{1,3})\b", r"\1=\2"),
     ]
 ]
@@ -32,20 +38,33 @@ _STATUS = re.compile(r"(?i)(?:status|code|statuscode):?=\d+")
 _RUN_OF_BLANKS = re.compile(r"_(?:[ ,]+_)+")
 
 
-def elide_types(message: str) -> str:
-    """The start of the message, with what stands in the brackets of tftypes and cty types left out."""
-    kept: list[str] = []
+def innermost_cause(message: str) -> tuple[str, str]:
+    """The end of an error that each enclosing value has wrapped in its own path, and that last path."""
+    link = _LINK_OF_CHAIN.match(message, max(message.rfind("[AttributeName("), 0))
+    if not link:
+        return message, ""
+    return message[link.end() :], ".".join(
+        name or index for _, name, index in re.findall(_PATH_STEP, link[0])
+    )
+
+
+def elide_types(message: str, longer_than: int = 24) -> str:
+    """The start of the message, without what stands in the long brackets of tftypes and cty types."""
+    kept = ""
     position = 0
     while len(kept) < _MESSAGE_LIMIT and (name := _TYPE_NAME.search(message, position)):
-        opening = message[name.end()]
-        kept += message[position : name.end()], opening, "...", "])}"["[({".index(opening)]
-        position = _closing_bracket(message, name.end())
-    return shorten("".join(kept) + message[position:], _MESSAGE_LIMIT)
+        end = _closing_bracket(message, name.end())
+        brackets = message[name.end() : end]
+        kept += message[position : name.end()] + (
+            _ELIDED[brackets[0]] if len(brackets) > longer_than else brackets
+        )
+        position = end
+    return shorten(kept + message[position:], _MESSAGE_LIMIT)
 
 
 def normalise(message: str) -> str:
     """The message's words without names, paths, numbers and types."""
-    text = elide_types(message)
+    text = elide_types(message, longer_than=0)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     words = _WORD.findall(_QUOTED_NAME.sub("_", text))
