@@ -8,7 +8,7 @@ from bisect_service.search.flakiness import FEWEST_PASSES, RISK, Flakiness, PerH
 from bisect_service.search.observation import Observation, Want
 
 # The prior on histories: from one release to the next, the chance that a bad range ends or begins.
-_ENDS = 0.12
+_ENDS = 0.07
 _BEGINS = 0.03
 _BAD_SHARE = _BEGINS / (_BEGINS + _ENDS)
 
