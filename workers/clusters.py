@@ -42,6 +42,15 @@ class Lease:
     async def apply(self, objects: Sequence[KubeObject]) -> Any:
         return await self.sandbox.call("apply", objects=objects, manager="tfbisect-other-writer")
 
+    async def request(
+        self, method: str, path: str, body: object = None, content_type: str = "application/json"
+    ) -> tuple[int, str]:
+        """One call to the API server: its status and its body."""
+        status, text = await self.sandbox.call(
+            "request", method=method, path=path, body=body, content_type=content_type
+        )
+        return status, text
+
 
 class Cluster:
     def __init__(self, sandbox: Sandbox) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from bisect_service.errors import Fault
 from bisect_service.experiment import Experiment, Mode, Release, Step, Toolset
@@ -13,7 +14,7 @@ from bisect_service.transcript import Transcript
 from workers import commands
 from workers.agent.protocol import TOOLS, WORK, Limits
 from workers.cell import Cell, NeedsInit, lay_arguments
-from workers.clusters import ClusterPool, Need, Server
+from workers.clusters import ClusterPool, Lease, Need, Server
 from workers.sandbox.launcher import NO_SANDBOX, Launcher
 from workers.sandbox.sandbox import LimitFault, Sandbox
 from workers.toolchains.cache import Toolchains
@@ -21,6 +22,12 @@ from workers.toolchains.cache import Toolchains
 WARM_RUNNERS = 2  # a search starts with few cells; more runners start when they are needed
 PARSE_SECONDS = 60
 DEFAULT_LIMITS = Limits()
+
+
+class Session(NamedTuple):
+    sandbox: Sandbox  # an empty runner
+    lease: Lease | None  # a clean cluster with the experiment's starting objects
+    folders: Mapping[Release, str]  # where each release is in the sandbox
 
 
 class Runner:
@@ -57,6 +64,15 @@ class Runner:
                         if transcript is not None:
                             return transcript
                         self._writers.add(experiment.digest)
+
+    @asynccontextmanager
+    async def session(self, experiment: Experiment, toolset: Toolset) -> AsyncIterator[Session]:
+        """What a cell of this experiment would start with, for work that is not a cell."""
+        async with self._toolchains.holding(toolset.releases):
+            folders = await self._fetch(toolset.releases)
+            need = self._need(experiment, toolset, folders, Mode.FAST)
+            async with self._slots, self._session(folders, need) as session:
+                yield session
 
     def warm(self, experiment: Experiment, toolset: Toolset) -> None:
         """Starts, in the background, what such a cell would need."""
@@ -113,12 +129,17 @@ class Runner:
         fast: bool,
     ) -> Transcript | None:
         """None if a cluster that was prepared for reading was written to."""
+        async with self._session(folders, need) as (sandbox, lease, _):
+            transcript = await Cell(sandbox, lease, experiment, toolset, folders, fast).run()
+        return None if need and lease and lease.written and not need.writes else transcript
+
+    @asynccontextmanager
+    async def _session(self, folders: Mapping[Release, str], need: Need | None) -> AsyncIterator[Session]:
         async with self._runner() as sandbox, AsyncExitStack() as stack:
             lease = await stack.enter_async_context(self._clusters.lease(need, sandbox)) if need else None
             await sandbox.call("begin", ticket=lease and lease.ticket)
-            transcript = await Cell(sandbox, lease, experiment, toolset, folders, fast).run()
+            yield Session(sandbox, lease, folders)
             await sandbox.call("end")  # no process is left to write by the time the cluster is asked
-        return None if need and lease and lease.written and not need.writes else transcript
 
     @asynccontextmanager
     async def _runner(self) -> AsyncIterator[Sandbox]:

@@ -83,6 +83,11 @@ class ClusterService:
             self._plane.check()
             return {"exit_code": 1, "output": str(rejection)}
 
+    def request(self, method: str, path: str, body: object, content_type: str) -> tuple[int, str]:
+        self._api.hang_up()
+        status, answer = self._api.request(method, path, body, Content_Type=content_type)
+        return status, answer.decode(errors="replace")
+
     def admit(self, link: str, ticket: str, context: str) -> str:
         """Opens the way from a runner. Returns its kubeconfig."""
         self._doors[link] = relay.cluster_end(link, ticket)
