@@ -1,6 +1,7 @@
 """The TFBISECT_* variables."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -8,6 +9,8 @@ from typing import Self
 from bisect_service.errors import InputError
 
 SANDBOXES = ("docker", "bubblewrap")
+SOURCES = ("conda-forge", "official")
+_MIRROR = re.compile(r"([\w.:-]+)=(https?://[^/?#]+[^?#]*)")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,9 @@ class Settings:
     sandbox: str | None = None  # None: Docker where an engine answers, else bubblewrap
     slots: int = 1  # cells at a time
     channel: str = "conda-forge"
+    source: str = "conda-forge"  # where releases come from
+    mirrors: tuple[tuple[str, str], ...] = ()  # an official host, and the address that stands in for it
+    signing_keys: Path | None = None  # trusted for Terraform and OpenTofu, beside the shipped keys
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -28,6 +34,10 @@ class Settings:
         slots = _setting("SLOTS") or str(min(len(os.sched_getaffinity(0)), 8))
         if not slots.isdecimal() or int(slots) < 1:
             raise InputError(f"TFBISECT_SLOTS is {slots!r}; use a whole number from 1")
+        source = _setting("SOURCE") or cls.source
+        if source not in SOURCES:
+            raise InputError(f"TFBISECT_SOURCE is {source!r}; use {' or '.join(SOURCES)}")
+        keys = _setting("SIGNING_KEYS")
         return cls(
             home=home,
             cache=_folder("CACHE", "XDG_CACHE_HOME", ".cache"),
@@ -35,6 +45,9 @@ class Settings:
             sandbox=sandbox,
             slots=int(slots),
             channel=_setting("CHANNEL") or cls.channel,
+            source=source,
+            mirrors=_mirrors(),
+            signing_keys=Path(keys).expanduser().resolve() if keys else None,
         )
 
 
@@ -45,3 +58,15 @@ def _setting(name: str) -> str | None:
 def _folder(name: str, xdg_variable: str, xdg_default: str) -> Path:
     default = Path(os.environ.get(xdg_variable) or Path.home() / xdg_default) / "tfbisect"
     return Path(_setting(name) or default).expanduser().resolve()
+
+
+def _mirrors() -> tuple[tuple[str, str], ...]:
+    mirrors = {}
+    for entry in (_setting("MIRRORS") or "").replace(",", " ").split():
+        if not (match := _MIRROR.fullmatch(entry)):
+            # The entry is not repeated, since an address can hold a password.
+            raise InputError(
+                "TFBISECT_MIRRORS takes HOST=URL entries, such as dl.k8s.io=https://example.com/k8s"
+            )
+        mirrors[match[1].lower()] = match[2].rstrip("/")
+    return tuple(sorted(mirrors.items()))
