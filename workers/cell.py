@@ -171,7 +171,7 @@ class Cell:
         ran = await self._sandbox.call(
             "run",
             argv=[f"{self._folders[self._terraform]}/{program}", *arguments],
-            env=commands.environment(self._step, self._fast),
+            env=commands.environment(self._step, self._terraform, self._fast),
             timeout=self._experiment.timeout,
             data=data,
         )

@@ -55,7 +55,7 @@ def only_reads(experiment: Experiment) -> bool:
     return all(step.kind in ("validate", "plan", "converged") for step in experiment.steps)
 
 
-def environment(step: Step, fast: bool) -> dict[str, str]:
+def environment(step: Step, terraform: Release, fast: bool) -> dict[str, str]:
     variables = {
         "PATH": "/usr/bin",
         "HOME": HOME,
@@ -66,7 +66,11 @@ def environment(step: Step, fast: bool) -> dict[str, str]:
     }
     if fast:
         variables |= {"TF_DISABLE_PLUGIN_TLS": "1", "GOGC": "400"}
-    if step.kind == "command":
+    if terraform.product == OPENTOFU:
+        # With logging off, some releases drop a provider's panic. Only its errors are let through.
+        variables |= {"TF_LOG_PROVIDER": "error"}
+    # Before 0.12 a provisioner is Terraform itself, and would take this for an argument of its own.
+    if step.kind == "command" and version_of(terraform) >= (0, 12):
         variables["TF_CLI_ARGS"] = "-no-color"  # Terraform knows where a nested command takes it
     return variables | dict(step.env)
 

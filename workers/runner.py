@@ -103,7 +103,7 @@ class Runner:
             ran = await sandbox.call(
                 "run",
                 argv=[program, "fmt", "-write=false", "-list=false", "-no-color"],
-                env=commands.environment(Step("validate"), fast=True),
+                env=commands.environment(Step("validate"), terraform, fast=True),
                 timeout=PARSE_SECONDS,
                 data=False,
             )

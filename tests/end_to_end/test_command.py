@@ -37,7 +37,7 @@ def test_a_folder_as_people_keep_it(tfbisect):
     files = {
         "main.tf": main.replace("\n", "\r\n"),
         "m/main.tf.json": '{"resource": {"random_pet": {"a": {}}}, "output": {"name": {"value": "x"}}}',
-        ".terraform.lock.hcl": 'provider "registry.terraform.io/hashicorp/random" {\n  version = "3.5.1"\n}\n',
+        ".terraform.lock.hcl": 'provider "registry.terraform.io/hashicorp/random" {\n version = "3.5.1"\n}\n',
         ".terraform/terraform.tfstate": '{"backend": {"type": "s3"}}',
     }
     cell = tfbisect.json("run", tfbisect.repro(files), "--terraform", "1.9")

@@ -6,6 +6,7 @@ import pytest
 import pytest_asyncio
 
 from bisect_service.experiment import TERRAFORM
+from bisect_service.shipped import example_folder
 from tests.outcome.captured import read
 from tests.workers.lab import open_lab
 
@@ -41,3 +42,9 @@ async def test_state_from_a_newer_release(lab, terraform):
     steps = [{"run": "apply", "terraform": "1.10.2"}, "plan"]
     reading = read(*await lab.run(files, steps=steps, versions={TERRAFORM: terraform}))
     assert (reading.outcome, reading.step, reading.unsupported) == ("error", 2, True), reading.headline
+
+
+async def test_opentofu_shows_a_providers_panic(lab):
+    files = {path.name: path.read_text() for path in example_folder("list-of-dynamic").iterdir()}
+    reading = read(*await lab.run(files, versions={TERRAFORM: "tofu-1.11.5"}))
+    assert reading.outcome == "crash" and reading.headline.endswith("(in morph.DeepUnknown)")

@@ -97,6 +97,8 @@ class ClusterService:
         """Closes the way from a runner. Returns whether anything was written since `prepare`."""
         if door := self._doors.pop(link, None):
             door.close()
+        # A server that was killed a moment ago has not exited yet, but it no longer answers.
+        self._plane.wait_until(lambda: self._api.ok("/version"), "the API server to answer")
         self._plane.check()
         return bool(self._touched())
 
