@@ -1,5 +1,6 @@
 """The command group, and its exit statuses."""
 
+import gc
 import json
 import logging
 import sys
@@ -29,6 +30,7 @@ for command in (*job_commands.COMMANDS, *machine_commands.COMMANDS):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # most collections would fall in the imports, which make little garbage
     logging.basicConfig(format="tfbisect: %(message)s")
     try:
         status = tfbisect.main(prog_name="tfbisect", standalone_mode=False)
@@ -45,6 +47,7 @@ def main() -> None:
         # Python's own status for this is 1, which a pipeline would read as "a cell is not good".
         logging.exception("internal error")
         status = _failed(OUR_FAULT, "fault", f"internal error: {error!r}", shown=True)
+    gc.freeze()  # spares the interpreter a last collection
     sys.exit(status)
 
 

@@ -38,9 +38,7 @@ def find_anchor(
         cells.append(evidence.cell(toolset, witness, find_target(readings, has_symptom)))
 
     if first_runs := [request for cell in cells if not cell.runs for request in cell.request(witness)]:
-        quick = evidence.cell(cells[0].toolset, lowest, blind)
-        fast = quick.request(lowest, is_guess=True) if lowest < witness and not quick.runs else []
-        return Anchor(evidence, cells[0], lowest, first_runs + fast)
+        return Anchor(evidence, cells[0], lowest, first_runs)
 
     if bad := [cell for cell in cells if cell.verdict == "bad"]:
         # With no stated symptom any failure counts, so prefer one that is not just a missing feature.
@@ -67,11 +65,13 @@ def _retries(cell: Cell, witness: Mode) -> list[Request]:
 
 
 def _with_shortcuts(evidence: Evidence, reported: Cell, lowest: Mode) -> Anchor:
-    """The job takes a shortcut only if the bug has been seen through it."""
+    """The job takes a shortcut only if the bug has been seen through it, on this cell or another."""
     every_run = evidence.cell(reported.toolset, lowest, reported.target)
     bad = [run for run in every_run.runs if run.reading and judge_run(run.reading, reported.target) == "bad"]
     in_init = any(run.reading and run.reading.step == 0 for run in bad)
     floor = max(min(run.mode for run in bad), Mode.INIT if in_init else Mode.FAST)
+    if lowest == Mode.FAST and floor == Mode.INIT and not in_init:
+        floor = Mode.FAST if evidence.shows_bug(Mode.FAST, reported.target) else floor
     fast_runs = sum(run.mode == Mode.FAST for run in every_run.runs)
     untried = lowest == Mode.FAST < floor and not in_init and fast_runs < _FAST_TRIES
     if untried and (requests := every_run.request(Mode.FAST)):

@@ -9,7 +9,7 @@ from typing import Any
 
 from bisect_service.experiment import Mode, Toolset
 from bisect_service.outcome.reading import Reading
-from bisect_service.outcome.verdict import Judgement, Target, judge_cell
+from bisect_service.outcome.verdict import Judgement, Target, judge_cell, judge_run
 from bisect_service.search.axis import Observation
 from bisect_service.search.flakiness import Flakiness
 from bisect_service.store.runs import Run
@@ -76,8 +76,9 @@ class Cell:
         if missing <= 0:
             return []
         confirm = int(total > 1 and self.verdict in (None, "good") and not self.has_real_init)
-        first = self.request(self.floor, missing - confirm, is_guess=is_guess)
-        return first + self.request(max(self.floor, Mode.INIT), confirm, is_guess=is_guess)
+        # The slower run goes first, so that the others fit beside it.
+        slow = self.request(max(self.floor, Mode.INIT), confirm, is_guess=is_guess)
+        return slow + self.request(self.floor, missing - confirm, is_guess=is_guess)
 
     def as_json(self) -> dict[str, Any]:
         judged = self.judgement
@@ -117,6 +118,11 @@ class Evidence:
         runs = [run for run in stored if run.reading and run.mode >= floor]
         faults = [run.fault for run in stored if run.fault is not None]
         return Cell(cell_id, toolset, runs, faults, floor, target, self._job_id)
+
+    def shows_bug(self, mode: Mode, target: Target) -> bool:
+        """Whether any run in this very mode, on any cell, is bad."""
+        runs = (run for runs in self._by_cell.values() for run in runs if run.mode == mode)
+        return any(run.reading and judge_run(run.reading, target) == "bad" for run in runs)
 
     def flakiness(self, floor: Mode, target: Target) -> Flakiness:
         """From every stored cell of the experiment, whichever job ran it."""
