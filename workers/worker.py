@@ -15,6 +15,7 @@ from bisect_service.jobs.submit import stored_repro
 from bisect_service.settings import Settings
 from bisect_service.store import jobs, tasks
 from bisect_service.store.database import Database, DatabaseFault
+from bisect_service.store.jobs import Json
 from bisect_service.store.tasks import Task
 from bisect_service.transcript import Transcript
 from workers.toolchains.cache import OnProgress, Toolchains
@@ -50,7 +51,7 @@ class Worker:
         self._toolchains = Toolchains(settings, on_fetch)
         self._turns = Turns()
         self._beginning: set[str] = set()
-        self._running: dict[Task, asyncio.Task[Transcript]] = {}
+        self._running: dict[Task, asyncio.Task[Transcript | Json]] = {}
         self._background: set[asyncio.Task[None]] = set()
         self.planning = Lane(PLANNERS, self._plan_one)
         self.cells = Lane(settings.slots, self._run_one)
@@ -135,11 +136,16 @@ class Worker:
             await self._stop_unwanted()
         return True
 
-    async def _execute(self, task: Task) -> Transcript:
-        experiment = (await stored_repro(self._database, task.repro_id)).experiment
+    async def _execute(self, task: Task) -> Transcript | Json:
+        repro = await stored_repro(self._database, task.repro_id)
+        experiment = repro.experiment
         if experiment.digest != task.experiment:
             raise Fault("this cell was queued by another release of tfbisect")
         async with self._turns.together():
+            if task.errand:
+                from workers.errands import Errand
+
+                return await Errand(task, repro, self._database, self._runner, self._toolchains).run()
             transcript = await self._runner.run(experiment, task.toolset, task.mode)
         if any(entry.exit_code is None for entry in transcript):
             # It may only have been starved by its neighbours.
@@ -147,15 +153,15 @@ class Worker:
                 transcript = await self._runner.run(experiment, task.toolset, task.mode)
         return transcript
 
-    async def _record(self, task: Task, running: asyncio.Task[Transcript]) -> None:
+    async def _record(self, task: Task, running: asyncio.Task[Transcript | Json]) -> None:
         try:
-            transcript = running.result()
+            product = running.result()
         except NoSandbox:
             raise
         except (Fault, OSError) as fault:
             await tasks.finish(self._database, task, None, str(fault))
         else:
-            await tasks.finish(self._database, task, transcript, None)
+            await tasks.finish(self._database, task, product, None)
             await tasks.share(self._database, task)
 
     @asynccontextmanager

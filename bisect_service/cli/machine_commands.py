@@ -1,8 +1,7 @@
-"""Commands about this machine and its service, not about one repro."""
+"""Commands about this machine, not about one repro."""
 
 import json
 import time
-from contextlib import suppress
 from dataclasses import asdict
 
 import click
@@ -11,19 +10,6 @@ from bisect_service.settings import Settings
 from bisect_service.shipped import example_folder, example_names
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-
-
-@click.command()
-@click.option(
-    "--port", default=8080, type=click.IntRange(0, 65535), show_default=True, help="0 picks a free one."
-)
-def serve(port: int) -> None:
-    """Run the HTTP API and its workers, on 127.0.0.1."""
-    from bisect_service.cli.interrupts import run_interruptibly
-    from bisect_service.cli.serving import serve_forever
-
-    with suppress(click.Abort):
-        run_interruptibly(serve_forever(Settings.from_environment(), port))
 
 
 @click.command()
@@ -103,4 +89,4 @@ def examples() -> None:
         click.echo(f"example:{name:36} {load_repro(read_folder(example_folder(name))[0]).title}")
 
 
-COMMANDS = (serve, doctor, cache, examples)
+COMMANDS = (doctor, cache, examples)

@@ -7,7 +7,13 @@ import sys
 
 import click
 
-from bisect_service.cli import job_commands, machine_commands
+from bisect_service.cli import (
+    job_commands,
+    machine_commands,
+    nightly_commands,
+    service_commands,
+    token_commands,
+)
 from bisect_service.errors import Fault, InputError
 from bisect_service.outcome.text import strip_colour
 
@@ -25,8 +31,9 @@ def tfbisect() -> None:
     """
 
 
-for command in (*job_commands.COMMANDS, *machine_commands.COMMANDS):
-    tfbisect.add_command(command)
+for module in (job_commands, machine_commands, nightly_commands, service_commands, token_commands):
+    for command in module.COMMANDS:
+        tfbisect.add_command(command)
 
 
 def main() -> None:

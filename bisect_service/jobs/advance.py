@@ -15,7 +15,7 @@ from bisect_service.outcome.reading import READER_REVISION, Reading, read_run
 from bisect_service.outcome.text import strip_colour
 from bisect_service.report.summary import summarise
 from bisect_service.repro.model import Repro
-from bisect_service.store import jobs, runs, tasks
+from bisect_service.store import jobs, results, runs, tasks
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Json
 from bisect_service.store.runs import Run
@@ -44,6 +44,7 @@ async def advance(database: Database, job_id: str) -> None:
     answer["summary"] = summarise(job.kind, answer)
     if plan.quote:
         answer["output"] = await output_of(database, plan.quote.id)
+    await results.save(database, job.repro_id, [answer] if job.kind == "run" else answer["cells"])
     await jobs.end(database, job.id, "done", at_revision=job.revision, result=answer)
 
 

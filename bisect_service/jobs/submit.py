@@ -42,13 +42,13 @@ def check_submission(files: Files, options: Options, notes: Sequence[str] = ()) 
     return Submission(digest_of(dict(files))[:24], repro, pack(files), options, tuple(notes))
 
 
-async def submit(database: Database, submission: Submission) -> Job:
+async def submit(database: Database, submission: Submission, priority: int = 0) -> Job:
     job = Job(
         id=secrets.token_hex(8),
         repro_id=submission.repro_id,
         kind=submission.options.kind,
         options=asdict(submission.options),
-        priority=0,
+        priority=priority,
         state="queued",
         revision=0,
         progress={"notes": list(submission.notes)},

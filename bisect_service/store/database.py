@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from bisect_service.errors import Fault, InputError
 from bisect_service.shipped import shipped_folder
-from bisect_service.store.tables import SCHEMA_REVISION
+from bisect_service.store.tables import metadata
 
 _ASYNC_DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgresql": "postgresql+asyncpg"}
 _MIGRATION_LOCK = 0x7466_6269  # any number that other users of the database are unlikely to pick
@@ -96,13 +96,13 @@ class Database:
             except OSError as error:
                 raise DatabaseFault(f"cannot create the database's folder: {error}") from error
         async with self.reading() as connection:
-            if await connection.run_sync(_stored_revision) == SCHEMA_REVISION:
+            if await connection.run_sync(_stored_revision) == newest_revision():
                 return
         async with self.writing() as connection:
             # Several processes may start at once; the first to hold the lock migrates.
             lock = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
             await connection.exec_driver_sql(lock)
-            await connection.run_sync(_upgrade)
+            await connection.run_sync(_build)
 
     async def close(self) -> None:
         await self._engine.dispose()
@@ -115,6 +115,11 @@ def _configure_sqlite(connection: Any, _record: object) -> None:
     cursor.close()
 
 
+def newest_revision() -> str:
+    """Read from the migrations' file names, which spares every command the import of Alembic."""
+    return max(path.name[:4] for path in shipped_folder("migrations").glob("versions/[0-9]*.py"))
+
+
 def _stored_revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
@@ -122,7 +127,17 @@ def _stored_revision(connection: Connection) -> str | None:
     return revision
 
 
-def _upgrade(connection: Connection) -> None:
+def _build(connection: Connection) -> None:
+    """A new database gets the declared schema at once: replaying the migrations gives the same, slower."""
+    if _stored_revision(connection) is not None:
+        upgrade(connection, "head")
+        return
+    metadata.create_all(connection)
+    connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))
+    connection.execute(text("INSERT INTO alembic_version VALUES (:newest)"), {"newest": newest_revision()})
+
+
+def upgrade(connection: Connection, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
     from alembic.util import CommandError
@@ -130,6 +145,6 @@ def _upgrade(connection: Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(shipped_folder("migrations")).replace("%", "%%"))
     try:
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
     except CommandError as error:
         raise DatabaseFault(f"the database was written by a newer tfbisect; upgrade ({error})") from error

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, and_, or_, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bisect_service.store.database import Database
-from bisect_service.store.tables import jobs, repros, tasks
+from bisect_service.store.tables.work import jobs, repros, tasks
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 ACTIVE: tuple[State, ...] = ("queued", "running")

@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from bisect_service.store.database import Database
-from bisect_service.store.tables import repros
+from bisect_service.store.tables.work import repros
 
 
 async def archive_of(database: Database, repro_id: str) -> bytes | None:

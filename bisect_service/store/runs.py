@@ -4,13 +4,14 @@ import json
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from sqlalchemy import and_, exists, false, or_, select
 
 from bisect_service.experiment import Mode
 from bisect_service.outcome.reading import Reading
 from bisect_service.store.database import Database
-from bisect_service.store.tables import cells, readings, runs
+from bisect_service.store.tables.work import cells, readings, runs
 from bisect_service.transcript import Entry, Transcript
 
 
@@ -24,14 +25,18 @@ class Run:
     reading: Reading | None  # None for a fault, and until someone has read it through this lens
 
 
-def encode(transcript: Transcript) -> bytes:
-    return zlib.compress(json.dumps([asdict(entry) for entry in transcript]).encode())
+def encode(document: object) -> bytes:
+    return zlib.compress(json.dumps(document, default=asdict).encode())
+
+
+def decode(data: bytes) -> Any:
+    return json.loads(zlib.decompress(data))
 
 
 async def transcript_of(database: Database, run_id: int) -> Transcript:
     async with database.reading() as connection:
         data = await connection.scalar(select(runs.c.transcript).where(runs.c.id == run_id))
-    entries = json.loads(zlib.decompress(data)) if data else []
+    entries = decode(data) if data else []
     return tuple(Entry(**{**entry, "drift": tuple(entry["drift"])}) for entry in entries)
 
 

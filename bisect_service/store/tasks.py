@@ -13,7 +13,7 @@ from bisect_service.store import jobs as job_queries
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Job, Json
 from bisect_service.store.runs import encode
-from bisect_service.store.tables import cells, jobs, runs, tasks
+from bisect_service.store.tables.work import cells, findings, jobs, runs, tasks
 from bisect_service.transcript import Transcript
 
 # A job queues only its next runs, which bounds both an advance's writes and the workers on one job.
@@ -29,6 +29,7 @@ class Request:
     toolset: Toolset
     mode: Mode
     is_guess: bool = False  # worth running only on a worker that has nothing better to do
+    errand: str | None = None  # in place of a run: its name in `workers.errands`, a colon and any key
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Task:
     experiment: str
     toolset: Toolset
     mode: Mode
+    errand: str | None
 
 
 async def replace_queued(
@@ -52,14 +54,14 @@ async def replace_queued(
             return False
         own = tasks.c.job_id == job.id
         await connection.execute(tasks.delete().where(own, tasks.c.lease_until.is_(None)))
-        rows = await connection.execute(select(tasks.c.cell_id, tasks.c.mode).where(own))
-        running = Counter((row.cell_id, row.mode) for row in rows)
+        rows = await connection.execute(select(tasks.c.cell_id, tasks.c.mode, tasks.c.errand).where(own))
+        running = Counter(tuple(row) for row in rows)
         # Runs under way take the first places, so that a busy job yields to one with nothing running.
         first_rank = job.priority * _PRIORITY_RANK + running.total()
         new: list[Request] = []
         for request in requests:
-            if running[request.cell_id, request.mode] > 0:
-                running[request.cell_id, request.mode] -= 1
+            if running[key := (request.cell_id, request.mode, request.errand)] > 0:
+                running[key] -= 1
             elif len(new) < WINDOW:
                 new.append(request)
         if new:
@@ -80,6 +82,7 @@ async def replace_queued(
                         "job_id": job.id,
                         "cell_id": request.cell_id,
                         "mode": request.mode,
+                        "errand": request.errand,
                         "rank": first_rank + place + request.is_guess * _GUESS_RANK,
                         "queued_at": job.created_at,
                     }
@@ -132,22 +135,22 @@ async def give_back(database: Database, task_ids: Sequence[int]) -> None:
         await connection.execute(tasks.update().where(tasks.c.id.in_(task_ids)).values(lease_until=None))
 
 
-async def finish(database: Database, task: Task, transcript: Transcript | None, fault: str | None) -> bool:
-    """Turns a task into a run, once. False if the task was withdrawn or finished already."""
-    run = {
-        "cell_id": task.cell_id,
-        "job_id": task.job_id,
-        "mode": task.mode,
-        "reusable": transcript is not None and all(entry.exit_code is not None for entry in transcript),
-        "fault": fault,
-        "finished_at": time.time(),
-        "transcript": None if transcript is None else encode(transcript),
-    }
+async def finish(
+    database: Database, task: Task, product: Transcript | Json | None, fault: str | None
+) -> bool:
+    """Turns a task into a run or a finding, once. False if the task was withdrawn or finished already."""
+    row: Json = {"cell_id": task.cell_id, "job_id": task.job_id, "fault": fault, "finished_at": time.time()}
+    encoded = None if product is None else encode(product)
+    if task.errand:
+        row |= {"errand": task.errand, "document": encoded}
+    else:
+        ended = isinstance(product, tuple) and all(entry.exit_code is not None for entry in product)
+        row |= {"mode": task.mode, "reusable": ended, "transcript": encoded}
     async with database.writing() as connection:
         await job_queries.change(connection, jobs.c.id == task.job_id, stale=True)
         if not (await connection.execute(tasks.delete().where(tasks.c.id == task.id))).rowcount:
             return False
-        await connection.execute(runs.insert(), run)
+        await connection.execute((findings if task.errand else runs).insert(), row)
         return True
 
 
@@ -177,6 +180,7 @@ _TASK = (
         cells.c.experiment,
         cells.c.toolset,
         tasks.c.mode,
+        tasks.c.errand,
     )
     .join_from(tasks, jobs)
     .join(cells)

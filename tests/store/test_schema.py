@@ -7,17 +7,22 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from bisect_service.errors import Fault, InputError
-from bisect_service.store.database import Database
-from bisect_service.store.tables import SCHEMA_REVISION, metadata
+from bisect_service.store.database import Database, newest_revision, upgrade
+from bisect_service.store.tables import metadata
 
 
-async def test_the_migrations_build_the_declared_schema(database):
+async def test_the_migrations_build_the_declared_schema(settings):
     def compare(connection):
         context = MigrationContext.configure(connection, opts={"compare_type": True})
         return context.get_current_revision(), compare_metadata(context, metadata)
 
-    async with database.reading() as connection:
-        assert await connection.run_sync(compare) == (SCHEMA_REVISION, [])
+    settings.home.mkdir()
+    first = Database(settings.database_url)
+    async with first.writing() as connection:
+        await connection.run_sync(upgrade, "0001")
+    await first.close()
+    async with Database(settings.database_url) as database, database.reading() as connection:
+        assert await connection.run_sync(compare) == (newest_revision(), [])
 
 
 async def test_several_processes_may_open_a_new_database_at_once(settings):

@@ -1,37 +1,8 @@
-"""The declared schema. A change here needs a migration; a test holds the two equal."""
+"""Repros, jobs, and the work that they cause."""
 
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    ForeignKey,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    String,
-    Table,
-    Text,
-)
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, String, Table, Text
 
-# The newest migration. Knowing it spares every command the import of Alembic.
-SCHEMA_REVISION = "0001"
-
-metadata = MetaData(
-    naming_convention={
-        "pk": "pk_%(table_name)s",
-        "fk": "fk_%(table_name)s_%(column_0_name)s",
-        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
-        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
-    }
-)
-
-_Serial = BigInteger().with_variant(Integer, "sqlite")
-_Json = JSON(none_as_null=True)
-
-# Times are seconds since the epoch.
+from bisect_service.store.tables.base import Json, Serial, metadata
 
 repros = Table(
     "repros",
@@ -49,16 +20,16 @@ jobs = Table(
     Column("repro_id", ForeignKey("repros.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("experiment", String(64), nullable=False, index=True),
     Column("kind", String(16), nullable=False),
-    Column("options", _Json, nullable=False),
+    Column("options", Json, nullable=False),
     Column("priority", Integer, nullable=False),  # lower goes first
     Column("state", String(16), nullable=False),
     Column("revision", Integer, nullable=False),  # raised by every change to the job or its runs
     Column("stale", Boolean, nullable=False),  # its runs have changed since it was last advanced
     Column("lease_until", Double),  # while a worker takes its survey
-    Column("survey", _Json),
-    Column("progress", _Json),
-    Column("result", _Json),
-    Column("error", _Json),
+    Column("survey", Json),
+    Column("progress", Json),
+    Column("result", Json),
+    Column("error", Json),
     Column("created_at", Double, nullable=False, index=True),
     Column("finished_at", Double),
     Index(None, "state", "priority", "created_at"),
@@ -69,17 +40,18 @@ cells = Table(
     metadata,
     Column("id", String(64), primary_key=True),  # a digest of the experiment and the binaries
     Column("experiment", String(64), nullable=False, index=True),
-    Column("toolset", _Json, nullable=False),
+    Column("toolset", Json, nullable=False),
 )
 
 # Work to be done. A claim is a lease on a row here.
 tasks = Table(
     "tasks",
     metadata,
-    Column("id", _Serial, primary_key=True),
+    Column("id", Serial, primary_key=True),
     Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("cell_id", ForeignKey("cells.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("mode", Integer, nullable=False),
+    Column("errand", String(128)),  # set for work that is not a run
     Column("rank", Integer, nullable=False),  # lower goes first, across jobs
     Column("queued_at", Double, nullable=False),  # the job's, so that older jobs win ties
     Column("lease_until", Double),  # null until claimed
@@ -91,7 +63,7 @@ tasks = Table(
 runs = Table(
     "runs",
     metadata,
-    Column("id", _Serial, primary_key=True),
+    Column("id", Serial, primary_key=True),
     Column("cell_id", ForeignKey("cells.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("job_id", ForeignKey("jobs.id", ondelete="SET NULL"), index=True),  # the job that caused it
     Column("mode", Integer, nullable=False),
@@ -108,5 +80,33 @@ readings = Table(
     metadata,
     Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
     Column("lens", String(64), primary_key=True),
-    Column("reading", _Json, nullable=False),
+    Column("reading", Json, nullable=False),
+)
+
+# What an errand brought back, such as the model's inputs, or the fault that stopped it.
+findings = Table(
+    "findings",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("cell_id", ForeignKey("cells.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("job_id", ForeignKey("jobs.id", ondelete="SET NULL"), index=True),  # the job that caused it
+    Column("errand", String(128), nullable=False),
+    Column("fault", Text),
+    Column("finished_at", Double, nullable=False),
+    Column("document", LargeBinary),  # zlib-compressed JSON
+    sqlite_autoincrement=True,
+)
+
+# Each cell of a repro as the latest finished job judged it, beside the model's prediction.
+results = Table(
+    "results",
+    metadata,
+    Column("repro_id", ForeignKey("repros.id", ondelete="CASCADE"), primary_key=True),
+    Column("cell_id", ForeignKey("cells.id", ondelete="CASCADE"), primary_key=True, index=True),
+    Column("verdict", String(16), nullable=False),
+    Column("model_revision", Integer),
+    Column("agreement", String(16)),  # null where the model made no prediction
+    Column("cell", Json, nullable=False),  # as in a job's result
+    Column("judged_at", Double, nullable=False),
+    Index(None, "model_revision", "agreement"),
 )

@@ -1,0 +1,5 @@
+"""nightly"""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

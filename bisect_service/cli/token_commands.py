@@ -1,0 +1,5 @@
+"""token"""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()
