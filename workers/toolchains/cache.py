@@ -3,26 +3,27 @@
 import asyncio
 import json
 import platform
+import re
+import shutil
 import time
-import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from bisect_service.errors import Fault, NoSandbox
-from bisect_service.experiment import ETCD, KUBERNETES, OPENTOFU, TERRAFORM, Release, digest_of
+from bisect_service.errors import Fault, InputError, NoSandbox
+from bisect_service.experiment import ETCD, KUBERNETES, OPENTOFU, TERRAFORM, Release, Toolset, digest_of
 from bisect_service.settings import Settings
 from bisect_service.versions import sort_key
+from workers.toolchains.conda import CondaChannel
+from workers.toolchains.local import check_executable
+from workers.toolchains.receipt import current_stamps, is_trusted, save_json, sha256_of
 from workers.toolchains.shelf import Shelf
-
-if TYPE_CHECKING:
-    from workers.toolchains.conda import CondaChannel
+from workers.toolchains.source import FULL_RELEASE, Source
 
 LIST_LIFETIME_SECONDS = 3600
-# With a list at hand, a channel that does not answer is not worth waiting for.
+# With a list at hand, a source that does not answer is not worth waiting for.
 _RELIST_SECONDS = 10
 
 _PROGRAMS = {
@@ -32,6 +33,7 @@ _PROGRAMS = {
     ETCD: ("etcd",),
 }
 _RUNTIME = ("python=3.11", "bash", "coreutils", "grep", "sed", "openssl")
+_LOCAL_VERSION = re.compile(FULL_RELEASE.pattern + r"([-+][0-9a-z][0-9a-z.+-]{0,63})?")
 
 OnProgress = Callable[[Sequence[str]], None]
 
@@ -51,55 +53,102 @@ class Toolchains:
         self.tools.create()
         return self.tools.folder
 
-    async def releases(self, product: str) -> list[Release]:
-        """Oldest first. When the channel cannot be reached, the last list serves."""
-        saved = self._saved_list(product)
+    async def releases(self, product: str, engine: str = TERRAFORM) -> list[Release]:
+        """Oldest first, for `engine` to run. When the source cannot be reached, the last list serves."""
+        saved = self._saved_list(product, engine)
         try:
             known = [Release(**release) for release in json.loads(saved.read_bytes())]
         except (OSError, ValueError):
-            return await self.list_afresh(product)
+            return await self.list_afresh(product, engine)
         if time.time() - saved.stat().st_mtime > LIST_LIFETIME_SECONDS:
             with suppress(Fault, TimeoutError):
-                return await asyncio.wait_for(self.list_afresh(product), _RELIST_SECONDS)
+                return await asyncio.wait_for(self.list_afresh(product, engine), _RELIST_SECONDS)
         return known
 
-    async def list_afresh(self, product: str) -> list[Release]:
+    async def list_afresh(self, product: str, engine: str = TERRAFORM) -> list[Release]:
         with self._reporting("the list of releases"):
-            found = sorted(await self._source.releases(product), key=lambda release: sort_key(release.label))
-        saved = self._saved_list(product)
+            found = await self._source.releases(product, engine)
+        found.sort(key=lambda release: sort_key(release.label))
+        saved = self._saved_list(product, engine)
         with suppress(OSError):  # a full disk costs only the next listing
             saved.parent.mkdir(parents=True, exist_ok=True)
-            partial = saved.with_suffix(f".{uuid.uuid4().hex}")
-            partial.write_text(json.dumps([asdict(release) for release in found]))
-            partial.replace(saved)
+            save_json(saved, [asdict(release) for release in found])
         return found
+
+    def is_complete(self, product: str, engine: str = TERRAFORM) -> bool:
+        """Whether a version that `releases` skips was never released."""
+        return self._source.is_complete(product, engine)
+
+    def for_cell(self, toolset: Toolset) -> Toolset:
+        """What to fetch and run: a cell with OpenTofu in it takes nothing from the Terraform Registry."""
+        if all(release.product != OPENTOFU for release in toolset.releases):
+            return toolset
+        allowed = self._source.for_opentofu
+        pins = tuple(replace(pin, release=allowed(pin.release)) for pin in toolset.pins)
+        return replace(toolset, providers=tuple(map(allowed, toolset.providers)), pins=pins)
+
+    async def adopt(self, path: Path, product: str, version: str) -> Release:
+        """Copies a local build of Terraform, OpenTofu or a provider into the cache."""
+        if not _LOCAL_VERSION.fullmatch(version):
+            raise InputError(f"{version!r} is not a version for a local build, such as 1.2.3+local")
+        try:
+            check_executable(path)
+            release = Release(product, version, await asyncio.to_thread(sha256_of, path), url="")
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}") from error
+
+        async def build(folder: Path, scratch: Path) -> list[Path]:
+            [(name, _)] = _programs(release)
+            await asyncio.to_thread(shutil.copyfile, path, folder / name)
+            if await asyncio.to_thread(sha256_of, folder / name) != release.sha256:
+                raise InputError(f"{path} changed while it was being copied")
+            (folder / name).chmod(0o755)
+            return [folder / name]
+
+        await self._ensure(self.tools, _folder_name(release), str(path), build)
+        return release
 
     async def ensure(self, release: Release) -> Path:
         """A folder that holds the release's programs."""
+        title = f"{release.product} {release.version}"
 
         async def build(folder: Path, scratch: Path) -> list[Path]:
+            if not release.url:
+                raise Fault(
+                    f"the local build of {title} is not in this machine's cache, or is damaged there; "
+                    "run the command that names it again"
+                )
             await self._source.unpack(release, scratch)
             return [
                 _find(scratch, pattern, release).rename(folder / name) for name, pattern in _programs(release)
             ]
 
-        title = f"{release.product} {release.version}"
         return await self._ensure(self.tools, _folder_name(release), title, build)
 
     @asynccontextmanager
     async def holding(self, releases: Iterable[Release]) -> AsyncIterator[None]:
-        """Keeps `tfbisect cache prune` from taking these away."""
+        """Fetches these and keeps `tfbisect cache prune` off them. Raises Fault if one changes meanwhile."""
+
+        async def stamped(release: Release) -> tuple[Path, object]:
+            folder = await self.ensure(release)
+            return folder, current_stamps(folder)
+
+        held = list(releases)
         async with AsyncExitStack() as stack:
-            for release in releases:
+            for release in held:
                 await stack.enter_async_context(self.tools.hold(_folder_name(release)))
+            before = await asyncio.gather(*map(stamped, held))
             yield
+            for folder, stamps in before:
+                if stamps is None or current_stamps(folder) != stamps:
+                    raise Fault(f"{folder.name} changed in the cache while it was in use")
 
     async def runtime(self) -> Path:
         """The prefix that gives a sandbox its Python and its shell."""
-        return await self._prefix("runtime", _RUNTIME, "python3")
+        return await self._prefix("runtime", _RUNTIME)
 
     async def bubblewrap(self) -> Path:
-        return await self._prefix("bubblewrap", ("bubblewrap",), "bwrap") / "bin/bwrap"
+        return await self._prefix("bubblewrap", ("bubblewrap",)) / "bin/bwrap"
 
     async def close(self) -> None:
         for install in self._installs.values():
@@ -107,20 +156,30 @@ class Toolchains:
         await asyncio.gather(*self._installs.values(), return_exceptions=True)
 
     @cached_property
-    def _source(self) -> "CondaChannel":
-        from workers.toolchains.conda import CondaChannel
-
-        if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-            raise NoSandbox("cells run on x86-64 Linux only; use --server with a service on such a machine")
+    def _channel(self) -> CondaChannel:
+        """Gives the sandbox its own programs, whichever source gives the releases."""
+        _check_machine()
         return CondaChannel(self._settings.channel, self._settings.cache / "index")
 
-    def _saved_list(self, product: str) -> Path:
-        return self._settings.cache / "lists" / f"{digest_of([self._settings.channel, product])[:24]}.json"
+    @cached_property
+    def _source(self) -> Source:
+        if self._settings.source != "official":
+            return self._channel
+        from workers.toolchains.official.hosts import OfficialHosts
 
-    async def _prefix(self, title: str, specs: Sequence[str], program: str) -> Path:
+        _check_machine()
+        return OfficialHosts(self._settings)
+
+    def _saved_list(self, product: str, engine: str) -> Path:
+        key: list[object] = [self._settings.channel, product]
+        if self._settings.source == "official":
+            key = [self._settings.mirrors, product, engine if "/" in product else None]
+        return self._settings.cache / "lists" / f"{digest_of(key)[:24]}.json"
+
+    async def _prefix(self, title: str, specs: Sequence[str]) -> Path:
         async def build(folder: Path, scratch: Path) -> list[Path]:
-            await self._source.install_programs(specs, folder, scratch)
-            return [folder / "bin" / program]
+            await self._channel.install_programs(specs, folder, scratch)
+            return _programs_and_libraries(folder)
 
         name = f"{title}-{digest_of(specs)[:12]}"
         return await self._ensure(self.support, name, f"the sandbox's {title}", build)
@@ -135,7 +194,7 @@ class Toolchains:
             finally:
                 del self._installs[name]
 
-        if not shelf.is_intact(name):
+        if not is_trusted(shelf.folder / name):
             if name not in self._installs:
                 self._installs[name] = asyncio.create_task(install())
                 # Every waiter may have gone by the time it fails.
@@ -153,6 +212,16 @@ class Toolchains:
         finally:
             self._fetching.remove(title)
             report(tuple(dict.fromkeys(self._fetching)))
+
+
+def _check_machine() -> None:
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise NoSandbox("cells run on x86-64 Linux only; use --server with a service on such a machine")
+
+
+def _programs_and_libraries(prefix: Path) -> list[Path]:
+    found = (*prefix.glob("bin/*"), *prefix.glob("lib/*.so*"))
+    return [path for path in found if path.is_file() and not path.is_symlink()]
 
 
 def _folder_name(release: Release) -> str:

@@ -3,18 +3,19 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Final
-
-from rattler import Client, Gateway, VirtualPackage, install, solve
-from rattler.package_streaming import download_and_extract
+from typing import TYPE_CHECKING, Final
 
 from bisect_service.errors import Fault
 from bisect_service.experiment import ETCD, KUBERNETES, OPENTOFU, TERRAFORM, Release
+from workers.toolchains.source import FULL_RELEASE
+
+if TYPE_CHECKING:
+    from rattler import Gateway
 
 PLATFORM: Final = "linux-64"
 _PACKAGES = {TERRAFORM: "terraform", OPENTOFU: "opentofu", KUBERNETES: "kubernetes-server", ETCD: "etcd"}
-_VERSION = re.compile(r"\d+\.\d+\.\d+")
 _SOURCE_OWNER = re.compile(r"github\.com/([\w.-]+)/terraform-provider-")
 # Most providers began under these owners, and their packages still say so after a move.
 _FIRST_OWNERS = {"hashicorp", "terraform-providers"}
@@ -26,9 +27,21 @@ class CondaChannel:
 
     def __init__(self, channel: str, index_cache: Path) -> None:
         self._channel = channel
-        self._gateway = Gateway(cache_dir=index_cache)
+        self._index_cache = index_cache
 
-    async def releases(self, product: str) -> list[Release]:
+    @cached_property
+    def _gateway(self) -> "Gateway":
+        from rattler import Gateway
+
+        return Gateway(cache_dir=self._index_cache)
+
+    def is_complete(self, product: str, engine: str) -> bool:
+        return False
+
+    def for_opentofu(self, release: Release) -> Release:
+        return release  # it comes from no registry
+
+    async def releases(self, product: str, engine: str) -> list[Release]:
         package = _PACKAGES.get(product) or f"terraform-provider-{product.rpartition('/')[2]}"
         # The gateway would otherwise answer from memory for as long as the process lives.
         self._gateway.clear_repodata_cache(self._channel)
@@ -40,12 +53,17 @@ class CondaChannel:
         newest_builds = {
             str(record.version): Release(product, str(record.version), record.sha256.hex(), record.url)
             for record in builds
-            if record.sha256 and _VERSION.fullmatch(str(record.version))
+            if record.sha256 and FULL_RELEASE.fullmatch(str(record.version))
         }
         return list(newest_builds.values())
 
     async def unpack(self, release: Release, folder: Path) -> None:
+        from rattler import Client
+        from rattler.package_streaming import download_and_extract
+
         name = f"{release.product} {release.version}"
+        if not release.url.endswith((".conda", ".tar.bz2")):
+            raise Fault(f"another source listed {name}; give every worker the same TFBISECT_SOURCE")
         try:
             sha256, _ = await download_and_extract(Client(timeout=_DOWNLOAD_SECONDS), release.url, folder)
         except Exception as error:
@@ -56,6 +74,8 @@ class CondaChannel:
         _check_owner(release, folder / "info/about.json")
 
     async def install_programs(self, specs: Sequence[str], prefix: Path, packages: Path) -> None:
+        from rattler import VirtualPackage, install, solve
+
         try:
             records = await solve(
                 [self._channel], specs, gateway=self._gateway, virtual_packages=VirtualPackage.detect()

@@ -1,0 +1,1 @@
+"""The makers' own releases: HashiCorp's, OpenTofu's, the provider registries and envtest."""

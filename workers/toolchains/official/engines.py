@@ -1,0 +1,78 @@
+"""Terraform from HashiCorp's release site, and OpenTofu from its own."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urljoin
+
+from bisect_service.errors import Fault
+from bisect_service.experiment import OPENTOFU, TERRAFORM, Release
+from bisect_service.versions import sort_key
+from workers.toolchains.official.archives import from_zip
+from workers.toolchains.official.fetching import Fetcher
+from workers.toolchains.official.signatures import check_signature, listed_digest, shipped_keys
+from workers.toolchains.source import FULL_RELEASE
+
+_OLDEST = "0.11.0"  # the oldest line that the runner can drive
+
+
+@dataclass(frozen=True)
+class _Site:
+    index: str
+    folder: str
+    program: str
+    signature: str
+    maker: str
+
+
+_SITES = {
+    TERRAFORM: _Site(
+        index="https://releases.hashicorp.com/terraform/index.json",
+        folder="https://releases.hashicorp.com/terraform/",
+        program="terraform",
+        signature="72D7468F.sig",  # the plain .sig of older releases is by a key that was revoked
+        maker="hashicorp",
+    ),
+    OPENTOFU: _Site(
+        index="https://get.opentofu.org/tofu/api.json",
+        folder="https://github.com/opentofu/opentofu/releases/download/v",
+        program="tofu",
+        signature="gpgsig",
+        maker="opentofu",
+    ),
+}
+
+
+class Engine:
+    def __init__(self, fetcher: Fetcher, product: str, more_keys: Path | None) -> None:
+        self._fetcher = fetcher
+        self._product = product
+        self._site = _SITES[product]
+        self._more_keys = more_keys
+        self.index = self._site.index
+
+    async def addresses(self) -> dict[str, str]:
+        listed = json.loads(await self._fetcher.read(self.index))["versions"]
+        versions = [entry["id"] for entry in listed] if self._product == OPENTOFU else list(listed)
+        return {
+            version: f"{self._site.folder}{version}/{self._site.program}_{version}_linux_amd64.zip"
+            for version in versions
+            if FULL_RELEASE.fullmatch(version) and sort_key(version) >= sort_key(_OLDEST)
+        }
+
+    async def unpack(self, release: Release, folder: Path) -> None:
+        program = self._site.program
+        sums_url = urljoin(release.url, f"{program}_{release.version}_SHA256SUMS")
+        sums = await self._fetcher.read(sums_url)
+        check_signature(sums, await self._fetcher.read(f"{sums_url}.{self._site.signature}"), self._keys())
+        digest = listed_digest(sums, release.url.rpartition("/")[2])
+        await self._fetcher.download(release.url, folder / "archive", "sha256", digest)
+        await asyncio.to_thread(from_zip, folder / "archive", program, folder / program)
+
+    def _keys(self) -> list[bytes]:
+        try:
+            more = [self._more_keys.read_bytes()] if self._more_keys else []
+        except OSError as error:
+            raise Fault(f"TFBISECT_SIGNING_KEYS cannot be read: {error}") from error
+        return shipped_keys(self._site.maker) + more

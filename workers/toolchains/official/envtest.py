@@ -1,0 +1,51 @@
+"""kube-apiserver and etcd from envtest's bundles, and kube-controller-manager, which they lack."""
+
+import asyncio
+from pathlib import Path
+from urllib.parse import urldefrag, urljoin
+
+from bisect_service.experiment import ETCD, Release
+from bisect_service.versions import sort_key
+from workers.toolchains.official.archives import from_tar
+from workers.toolchains.official.fetching import Fetcher
+from workers.toolchains.source import FULL_RELEASE
+
+_CONTROLLERS = "https://dl.k8s.io/release/v{}/bin/linux/amd64/kube-controller-manager"
+# One etcd serves every cell, and is part of its key, so it must not change with each new bundle.
+_ETCD_BUNDLE = "1.32.0"
+
+
+class Envtest:
+    index = "https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml"
+
+    def __init__(self, fetcher: Fetcher, product: str) -> None:
+        self._fetcher = fetcher
+        self._product = product
+
+    async def addresses(self) -> dict[str, str]:
+        """Each carries its SHA-512 as a fragment. etcd goes by its bundle's version, as no other is given."""
+        import yaml
+
+        try:
+            listed = await asyncio.to_thread(yaml.safe_load, await self._fetcher.read(self.index))
+        except yaml.YAMLError as error:
+            raise ValueError("not YAML") from error
+        found = {}
+        for tag, bundles in listed["releases"].items():
+            version, bundle = tag.removeprefix("v"), bundles.get(f"envtest-{tag}-linux-amd64.tar.gz")
+            if bundle and FULL_RELEASE.fullmatch(version):
+                found[version] = f"{urljoin(self.index, bundle['selfLink'])}#{bundle['hash']}"
+        if self._product == ETCD and found:
+            version = _ETCD_BUNDLE if _ETCD_BUNDLE in found else min(found, key=sort_key)
+            return {version: found[version]}
+        return found
+
+    async def unpack(self, release: Release, folder: Path) -> None:
+        url, sha512 = urldefrag(release.url)
+        await self._fetcher.download(url, folder / "archive", "sha512", sha512)
+        program = "etcd" if self._product == ETCD else "kube-apiserver"
+        await asyncio.to_thread(from_tar, folder / "archive", folder / program)
+        if self._product != ETCD:
+            url = _CONTROLLERS.format(release.version)
+            sha256 = (await self._fetcher.read(f"{url}.sha256")).decode().split()[0]
+            await self._fetcher.download(url, folder / "kube-controller-manager", "sha256", sha256)
