@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -17,13 +17,18 @@ _MIRROR = re.compile(r"([\w.:-]+)=(https?://[^/?#]+[^?#]*)")
 class Settings:
     home: Path  # the database
     cache: Path  # binaries
-    database_url: str
+    database_url: str = field(repr=False)
     sandbox: str | None = None  # None: Docker where an engine answers, else bubblewrap
     slots: int = 1  # cells at a time
     channel: str = "conda-forge"
     source: str = "conda-forge"  # where releases come from
-    mirrors: tuple[tuple[str, str], ...] = ()  # an official host, and the address that stands in for it
+    # An official host, and the address that stands in for it.
+    mirrors: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     signing_keys: Path | None = None  # trusted for Terraform and OpenTofu, beside the shipped keys
+    broker_url: str | None = field(default=None, repr=False)  # None: messages stay in this process
+    token: str | None = field(default=None, repr=False)  # what commands show to a server
+    webhook_url: str | None = field(default=None, repr=False)  # told of each night's changes
+    public_url: str | None = None  # where users reach the service, with no final slash
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -48,11 +53,24 @@ class Settings:
             source=source,
             mirrors=_mirrors(),
             signing_keys=Path(keys).expanduser().resolve() if keys else None,
+            broker_url=_url("BROKER_URL", "redis", "rediss", "unix"),
+            token=(_setting("TOKEN") or "").strip() or None,
+            webhook_url=_url("WEBHOOK_URL", "https", "http"),
+            public_url=(_url("PUBLIC_URL", "https", "http") or "").rstrip("/") or None,
         )
 
 
 def _setting(name: str) -> str | None:
     return os.environ.get(f"TFBISECT_{name}") or None
+
+
+def _url(name: str, *schemes: str) -> str | None:
+    url = (_setting(name) or "").strip()
+    if url and not re.fullmatch(rf"({'|'.join(schemes)})://\S+", url):
+        # The value is not repeated, since it can hold a password.
+        starts = " or ".join(f"{scheme}://" for scheme in schemes)
+        raise InputError(f"TFBISECT_{name} must be an address that starts with {starts}")
+    return url or None
 
 
 def _folder(name: str, xdg_variable: str, xdg_default: str) -> Path:

@@ -18,6 +18,7 @@ from bisect_service.store.database import Database, DatabaseFault
 from bisect_service.store.jobs import Json
 from bisect_service.store.tasks import Task
 from bisect_service.transcript import Transcript
+from workers.chores import CHORES
 from workers.toolchains.cache import OnProgress, Toolchains
 from workers.turns import Lane, Turns
 
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 LEASE_SECONDS = 15
 PLANNERS = 2
 _HEARTBEAT_SECONDS = 1
+_CHORE_SECONDS = 3
 _FETCH_AHEAD = 4
 _BEGIN_ATTEMPTS = 3
 
@@ -65,6 +67,9 @@ class Worker:
 
     async def start(self) -> None:
         self._spawn(self._heartbeat())
+        if self._only is None:
+            for chore in CHORES:
+                self._spawn(self._repeat(chore))
 
     async def close(self) -> None:
         """Stops at once. What was under way goes back to the queue."""
@@ -210,6 +215,17 @@ class Worker:
             except DatabaseFault as fault:
                 log.warning("%s", fault)
             await asyncio.sleep(_HEARTBEAT_SECONDS)
+
+    async def _repeat(self, chore: Callable[[Database, Toolchains, Settings], Awaitable[bool]]) -> None:
+        while True:
+            try:
+                if await chore(self._database, self._toolchains, self._settings):
+                    self._wake()
+            except Fault as fault:
+                log.warning("%s", fault)
+            except Exception:
+                log.exception("a chore stopped short")
+            await asyncio.sleep(_CHORE_SECONDS)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
