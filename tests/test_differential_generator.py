@@ -115,6 +115,7 @@ def test_type_constraints(value, constraint):
             Place(("a",), exact=False),
         ),
         ([("API response status: Failure", 'Widget "demo" is invalid: spec.a: no')], Place(("spec", "a"))),
+        ([("Failed to extract", 'at attribute: AttributeName("object").AttributeName("a")')], Place(("a",))),
         ([("Namespace required", "Resources of this type require a namespace")], None),
     ],
 )

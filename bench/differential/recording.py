@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -66,7 +67,7 @@ class Recorder:
         experiment = load_repro(case.files).experiment
         transcript = await self.runner.run(experiment, await self.toolset(case, release), Mode.FAST)
         file.parent.mkdir(parents=True, exist_ok=True)
-        partial = file.with_suffix(".partial")
+        partial = file.with_suffix(f".{os.getpid()}")  # another recorder may be at the same cell
         partial.write_text(json.dumps([asdict(entry) for entry in transcript]))
         partial.replace(file)
 

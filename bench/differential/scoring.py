@@ -15,7 +15,7 @@ from bisect_service.outcome.reading import read_run
 from bisect_service.outcome.wording import innermost_cause
 from bisect_service.transcript import Transcript
 
-_AT_ATTRIBUTE = re.compile(r"(?:at|for) attribute:? (?:object\b)?(\S*)")
+_AT_ATTRIBUTE = re.compile(r"(?:at|for) attribute:? (\S+)")
 _CHANGED_VALUE = re.compile(r"new value(?: for|:) \.object(\S+): ")
 _REJECTED_FIELD = re.compile(r" is invalid: \[?([^\s:]+): ")
 _WRONG_TYPE = re.compile(r'wrong final value type: ((?:(?:attribute|element) (?:"[^"]*"|\d+): )+)')
@@ -78,8 +78,9 @@ def score(real: Observed, predicted: Predicted) -> Score:
 
 
 def steps_of(path: str) -> tuple[str, ...]:
-    """The same for a.b[0], a["b"].0 and a[b][0], since each message has its own notation."""
-    return tuple(re.findall(r'[^.\[\]"]+', path))
+    """The same for a[0], object.a.0 and AttributeName("a").ElementKeyInt(0): notations vary by message."""
+    steps = re.findall(r'[^.\[\]()"]+', re.sub(r"(?:AttributeName|ElementKey\w+)\(", "", path))
+    return tuple(steps[1:] if steps[:1] == ["object"] else steps)
 
 
 def _place(output: str, headline: str | None) -> Place | None:
