@@ -19,6 +19,7 @@ from typing import Any
 RECEIPT = ".digests.json"  # its own modification time is the folder's last use
 TRUST_SECONDS = 86400
 _CLOCK_TICK_SECONDS = 0.02  # two writes within one tick of the kernel's clock share a change time
+_RUNNABLE = 0o755
 
 Stamps = dict[str, list[int]]
 
@@ -81,6 +82,9 @@ def _read(folder: Path) -> Any:
 
 
 def _measure(folder: Path, names: list[str]) -> dict[str, object]:
+    for name in names:
+        if (folder / name).stat().st_mode & _RUNNABLE != _RUNNABLE:
+            (folder / name).chmod(_RUNNABLE)
     # In this order, a write either is in the digest or moves the stamp.
     stamps = _stamps(folder, names)
     time.sleep(_CLOCK_TICK_SECONDS)

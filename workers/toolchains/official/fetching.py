@@ -54,6 +54,7 @@ class Fetcher:
 
     async def _get(self, url: str, write: Callable[[bytes], object], most_bytes: int) -> None:
         import aiohttp
+        from yarl import URL
 
         timeout = aiohttp.ClientTimeout(
             _DOWNLOAD_SECONDS, sock_connect=_SILENCE_SECONDS, sock_read=_SILENCE_SECONDS
@@ -65,7 +66,8 @@ class Fetcher:
                 for _ in range(_MOST_REQUESTS):
                     host = _origin(address)[1]
                     await self._wait_for(host, patience)
-                    async with session.get(address, allow_redirects=False) as response:
+                    # Download links are signed, so they are sent as they are spelt.
+                    async with session.get(URL(address, encoded=True), allow_redirects=False) as response:
                         if response.status in _REDIRECTS:
                             address = self._route(urljoin(address, response.headers["Location"]))
                         elif response.status in _BUSY:
