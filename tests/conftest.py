@@ -3,8 +3,21 @@ import os
 
 import pytest
 
+from bench import services
 from bisect_service.settings import SANDBOXES, Settings
 from bisect_service.store.database import Database
+
+ENGINES = ("sqlite", "postgresql")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "engines(*names): the database engines to run on, in place of both")
+
+
+def pytest_generate_tests(metafunc):
+    if "engine" in metafunc.fixturenames:
+        chosen = metafunc.definition.get_closest_marker("engines")
+        metafunc.parametrize("engine", chosen.args if chosen else ENGINES)
 
 
 @pytest.fixture(scope="session")
@@ -18,11 +31,31 @@ def machine_settings():
 
 
 @pytest.fixture
-def settings(machine_settings, tmp_path):
+def settings(machine_settings, tmp_path, request):
+    """On SQLite, unless the test asks for `database` or `engine`."""
     home = tmp_path / "home"
-    return dataclasses.replace(
-        machine_settings, home=home, database_url=f"sqlite+aiosqlite:///{home}/tfbisect.db", slots=2
-    )
+    url = f"sqlite+aiosqlite:///{home}/tfbisect.db"
+    if "engine" in request.fixturenames and request.getfixturevalue("engine") == "postgresql":
+        url = request.getfixturevalue("postgresql_url")
+    return dataclasses.replace(machine_settings, home=home, database_url=url, slots=2)
+
+
+@pytest.fixture(scope="session")
+def postgresql(machine_settings):
+    with services.postgresql(machine_settings, durable=False) as server:
+        yield server
+
+
+@pytest.fixture
+def postgresql_url(postgresql):
+    with postgresql.database() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def redis(machine_settings):
+    with services.redis(machine_settings) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
@@ -50,6 +83,6 @@ def sandboxed_settings(settings, sandbox):
 
 
 @pytest.fixture
-async def database(settings):
+async def database(settings, engine):
     async with Database(settings.database_url) as opened:
         yield opened
