@@ -38,15 +38,15 @@ async def test_a_build_is_copied_and_keyed_by_its_digest(hosts, toolchains, buil
 
 @pytest.mark.parametrize("pruned", [True, False])
 async def test_a_pruned_or_damaged_build_is_a_fault_until_it_is_given_again(toolchains, build, pruned):
-    release = await toolchains.adopt(build, TERRAFORM, "1.16.0-dev")
+    release = await toolchains.adopt(build, TERRAFORM, "1.16.0")
     folder = await toolchains.ensure(release)
     if pruned:
         toolchains.tools.remove(folder.name)
     else:
         (folder / "terraform").write_bytes(PROGRAM[::-1])
-    with pytest.raises(Fault, match=r"local build of terraform 1.16.0-dev is not in this machine's cache"):
+    with pytest.raises(Fault, match=r"local build of terraform 1.16.0 is not in this machine's cache"):
         await toolchains.ensure(release)
-    assert await toolchains.adopt(build, TERRAFORM, "1.16.0-dev") == release
+    assert await toolchains.adopt(build, TERRAFORM, "1.16.0") == release
     assert (await toolchains.ensure(release) / "terraform").read_bytes() == PROGRAM
 
 
@@ -74,8 +74,9 @@ async def test_a_wrong_path_or_version_is_refused(toolchains, build):
     for path in (build.parent, build.with_name("absent")):
         with pytest.raises(InputError, match="is not a file"):
             await toolchains.adopt(path, TERRAFORM, "1.16.0")
-    with pytest.raises(InputError, match="is not a version"):
-        await toolchains.adopt(build, TERRAFORM, "../1.16.0")
+    for version in ("../1.16.0", "1.16.0-dev"):
+        with pytest.raises(InputError, match="is not a version"):
+            await toolchains.adopt(build, TERRAFORM, version)
 
 
 async def test_local_builds_run_a_cell_with_a_real_init(settings, official, real):

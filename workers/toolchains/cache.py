@@ -33,7 +33,8 @@ _PROGRAMS = {
     ETCD: ("etcd",),
 }
 _RUNTIME = ("python=3.11", "bash", "coreutils", "grep", "sed", "openssl")
-_LOCAL_VERSION = re.compile(FULL_RELEASE.pattern + r"([-+][0-9a-z][0-9a-z.+-]{0,63})?")
+# Not a pre-release: init would refuse such a provider unless the repro pinned it.
+_LOCAL_VERSION = re.compile(FULL_RELEASE.pattern + r"(\+[0-9a-z.-]{1,64})?")
 
 OnProgress = Callable[[Sequence[str]], None]
 

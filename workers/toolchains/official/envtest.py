@@ -12,7 +12,7 @@ from workers.toolchains.source import FULL_RELEASE
 
 _CONTROLLERS = "https://dl.k8s.io/release/v{}/bin/linux/amd64/kube-controller-manager"
 # One etcd serves every cell, and is part of its key, so it must not change with each new bundle.
-_ETCD_BUNDLE = "1.32.0"
+_ETCD_BUNDLE = "1.32.0"  # etcd 3.5.16
 
 
 class Envtest:
