@@ -13,8 +13,8 @@ from typing import Self
 
 from bisect_service.search.observation import Observation
 
-# A bug that shows in 30% of runs passes this many in a row 0.3% of the time.
-REPRODUCE_TRIES = 16
+# A bug that shows in 30% of runs passes this many in a row 0.08% of the time.
+REPRODUCE_TRIES = 20
 
 # A first pass is always repeated. Bad cells are the ones that happened to fail, so alone they make any
 # bug look steady; the second run is what brings the cells that happened to pass into the pool.

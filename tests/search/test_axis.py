@@ -115,4 +115,4 @@ def test_thousands_of_runs_do_not_underflow():
 
 
 def test_a_30_percent_bug_is_rarely_called_not_reproduced():
-    assert 0.7**REPRODUCE_TRIES < 0.005
+    assert 0.7**REPRODUCE_TRIES < 0.001

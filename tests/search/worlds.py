@@ -140,7 +140,7 @@ class Job:
         anchor = self.world.anchor
         for _ in range(REPRODUCE_TRIES):
             self.run(anchor)
-            if self.observations[anchor].failures and self.runs_at(anchor) >= 2:
+            if self.observations[anchor].failures:
                 return True
         return False
 
