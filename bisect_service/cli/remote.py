@@ -15,6 +15,7 @@ from bisect_service.errors import Fault, InputError
 from bisect_service.options import Options
 from bisect_service.repro.archive import pack
 from bisect_service.repro.model import Files
+from bisect_service.settings import Settings
 
 _RECONNECTS = 30
 _LONGEST_EVENT = 64 * 2**20
@@ -25,7 +26,9 @@ async def do_remotely(
 ) -> dict[str, Any]:
     base = _base_url(server)
     timeout = aiohttp.ClientTimeout(total=None, connect=10)
-    async with aiohttp.ClientSession(timeout=timeout, read_bufsize=_LONGEST_EVENT) as session:
+    async with aiohttp.ClientSession(
+        timeout=timeout, read_bufsize=_LONGEST_EVENT, headers=_credentials(base), middlewares=[_no_redirects]
+    ) as session:
         try:
             async with session.post(base / "api/v1/jobs", data=_form(files, options)) as response:
                 await _raise_problem(response)
@@ -33,7 +36,7 @@ async def do_remotely(
             try:
                 job = await _follow(session, job_url, progress)
             except asyncio.CancelledError:
-                with suppress(aiohttp.ClientError):
+                with suppress(aiohttp.ClientError, InputError):
                     (await session.post(job_url / "cancel")).release()
                 raise
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -50,6 +53,32 @@ def _base_url(server: str) -> URL:
         if url.scheme in ("http", "https") and url.host:
             return url
     raise InputError(f"--server {server!r} is not an address such as http://127.0.0.1:8080")
+
+
+def _credentials(base: URL) -> dict[str, str]:
+    token = Settings.from_environment().token
+    if token is None:
+        return {}
+    if not (token.isascii() and token.isprintable()):
+        raise InputError(
+            "TFBISECT_TOKEN is not a token: it has a line break or a character that is not ASCII"
+        )
+    if base.user or base.password:
+        raise InputError("give either TFBISECT_TOKEN or a user in the --server address, not both")
+    return {"Authorization": f"Bearer {token}"}
+
+
+async def _no_redirects(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """The token and the repro go to the address that the user named, and to no other."""
+    response = await send(request)
+    if response.status in range(300, 400):
+        response.close()
+        raise InputError(
+            f"the server redirects to {response.headers.get('Location')!r}; give --server its final address"
+        )
+    return response
 
 
 def _form(files: Files, options: Options) -> aiohttp.FormData:
@@ -87,4 +116,7 @@ async def _raise_problem(response: aiohttp.ClientResponse) -> None:
         return
     if response.content_type != "application/problem+json":
         raise Fault(f"{response.url} answered {response.status} {response.reason}; is it a tfbisect service?")
-    raise (InputError if response.status < 500 else Fault)((await response.json())["detail"])
+    detail = (await response.json())["detail"]
+    if response.status == 401:
+        detail += ", and TFBISECT_TOKEN passes it"
+    raise (InputError if response.status < 500 else Fault)(detail)

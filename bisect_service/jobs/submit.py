@@ -7,20 +7,27 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from bisect_service.errors import InputError
+from bisect_service.errors import InputError, LimitError
 from bisect_service.experiment import digest_of
 from bisect_service.jobs.survey import axes_of
 from bisect_service.options import Options
 from bisect_service.repro.archive import pack, unpack
 from bisect_service.repro.load import load_repro
 from bisect_service.repro.model import Files, Repro
-from bisect_service.store import jobs, repros
+from bisect_service.store import intake, jobs, repros
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Job
 
+MOST_UNFINISHED_JOBS = 10_000
+MOST_OPTION_CHARACTERS = 10_000
 _KEPT_REPROS = 16
 # A repro's id is a digest of its files, so an entry can never be out of date.
 _loaded: OrderedDict[str, Repro] = OrderedDict()
+
+
+class QueueFull(LimitError):
+    def __init__(self) -> None:
+        super().__init__(f"the queue is at its limit of {MOST_UNFINISHED_JOBS:,} unfinished jobs; try later")
 
 
 @dataclass(frozen=True)
@@ -37,12 +44,35 @@ class Submission:
 def check_submission(files: Files, options: Options, notes: Sequence[str] = ()) -> Submission:
     """`files` have been through `accept_files`, and `notes` say what it did to them."""
     options.check()
+    for name, value in vars(options).items():
+        if len(str(value)) > MOST_OPTION_CHARACTERS:
+            raise LimitError(f"{name} is past the limit of {MOST_OPTION_CHARACTERS:,} characters")
     repro = load_repro(files)
     axes_of(repro, options)
     return Submission(digest_of(dict(files))[:24], repro, pack(files), options, tuple(notes))
 
 
 async def submit(database: Database, submission: Submission, priority: int = 0) -> Job:
+    (job,) = await submit_all(database, [submission], priority)
+    if job is None:
+        raise QueueFull
+    return job
+
+
+async def submit_all(
+    database: Database, submissions: Sequence[Submission], priority: int = 0
+) -> list[Job | None]:
+    """In one transaction. None for each that the queue has no room for."""
+    room = max(MOST_UNFINISHED_JOBS - await intake.unfinished(database, priority), 0)
+    arrivals = [_arrival(submission, priority) for submission in submissions[:room]]
+    if arrivals:
+        await intake.add(database, arrivals)
+    for submission in submissions[:room]:
+        _remember(submission.repro_id, submission.repro)
+    return [*(arrival.job for arrival in arrivals), *(None for _ in submissions[room:])]
+
+
+def _arrival(submission: Submission, priority: int) -> intake.Arrival:
     job = Job(
         id=secrets.token_hex(8),
         repro_id=submission.repro_id,
@@ -58,9 +88,7 @@ async def submit(database: Database, submission: Submission, priority: int = 0) 
         finished_at=None,
     )
     repro = submission.repro
-    await jobs.add(database, job, repro.experiment.digest, repro.title, submission.archive)
-    _remember(submission.repro_id, repro)
-    return job
+    return intake.Arrival(job, repro.experiment.digest, repro.title, submission.archive)
 
 
 async def cancel(database: Database, job_id: str) -> bool:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, and_, or_, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bisect_service.store.database import Database
-from bisect_service.store.tables.work import jobs, repros, tasks
+from bisect_service.store.tables.work import jobs, tasks
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 ACTIVE: tuple[State, ...] = ("queued", "running")
@@ -33,13 +33,6 @@ class Job:
 
 
 _JOB = select(*(jobs.c[field.name] for field in fields(Job)))
-
-
-async def add(database: Database, job: Job, experiment: str, title: str | None, archive: bytes) -> None:
-    async with database.writing() as connection:
-        repro = {"id": job.repro_id, "title": title, "archive": archive, "created_at": job.created_at}
-        await connection.execute(database.insert_new(repros), repro)
-        await connection.execute(jobs.insert(), {**vars(job), "experiment": experiment, "stale": False})
 
 
 async def get(database: Database, job_id: str) -> Job | None:

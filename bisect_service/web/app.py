@@ -2,26 +2,39 @@
 
 from aiohttp import web
 
-from bisect_service.web import job_routes
-from bisect_service.web.access import refuse_foreign
+from bisect_service.web import cell_routes, job_routes, monitoring, openapi, repro_routes, session_routes
+from bisect_service.web.access import GATE, Gate, guard
 from bisect_service.web.context import SERVICE, Service
-from bisect_service.web.problems import as_problems
+from bisect_service.web.problems import MOST_UPLOAD_BYTES, as_problems
+from bisect_service.web.routing import TABLE
 
-MOST_UPLOAD_BYTES = 48 * 2**20
+# Each has `routes`.
+MODULES = (job_routes, repro_routes, cell_routes, session_routes, openapi, monitoring)
+
+# A response that sets one of these itself keeps its own.
+_DEFAULT_HEADERS = {
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
+}
 
 
-def create_app(service: Service) -> web.Application:
-    app = web.Application(middlewares=[as_problems, refuse_foreign], client_max_size=MOST_UPLOAD_BYTES)
+def create_app(service: Service, *, on_loopback: bool = True) -> web.Application:
+    app = web.Application(
+        middlewares=[monitoring.observe, as_problems, guard], client_max_size=MOST_UPLOAD_BYTES
+    )
     app[SERVICE] = service
-    app.add_routes([web.get("/healthz", _health), *job_routes.routes])
-    app.on_response_prepare.append(_no_sniffing)
+    app[GATE] = Gate(service.database, on_loopback=on_loopback)
+    app[monitoring.LATENCY] = monitoring.new_latency()
+    app[TABLE] = {}
+    for route in (route for module in MODULES for route in module.routes):
+        answers_head = route.method == "GET" and route.media != "text/event-stream"
+        for method in (route.method, "HEAD") if answers_head else (route.method,):
+            app[TABLE][app.router.add_route(method, route.pattern, route.handle)] = route
+    app.on_response_prepare.append(_add_default_headers)
     return app
 
 
-async def _health(request: web.Request) -> web.Response:
-    await request.app[SERVICE].database.ping()
-    return web.json_response({"status": "ok"})
-
-
-async def _no_sniffing(_request: web.Request, response: web.StreamResponse) -> None:
-    response.headers["X-Content-Type-Options"] = "nosniff"
+async def _add_default_headers(_request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in _DEFAULT_HEADERS.items():
+        response.headers.setdefault(name, value)

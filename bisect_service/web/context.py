@@ -1,12 +1,17 @@
 """What every handler can reach."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from aiohttp import web
 
+from bisect_service.experiment import Release
 from bisect_service.jobs.follow import Doorbell
+from bisect_service.jobs.submit import QueueFull, Submission, submit_all
 from bisect_service.store.database import Database
+from bisect_service.store.jobs import Job
+from bisect_service.web.batching import Batcher
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,56 @@ class Service:
     database: Database
     doorbell: Doorbell
     wake: Callable[[], None]
+    # A product's releases. With them, a matrix past the limit is refused at once and not by its job.
+    releases: Callable[[str], Awaitable[list[Release]]] | None = None
+
+    async def submit(self, submission: Submission) -> Job:
+        """Returns once the job is committed and the workers have been told."""
+        job = await self._intake(submission)
+        if job is None:
+            raise QueueFull
+        return job
+
+    @cached_property
+    def _intake(self) -> Batcher[Submission, Job | None]:
+        async def commit(submissions: list[Submission]) -> list[Job | None]:
+            accepted = await submit_all(self.database, submissions)
+            self.wake()
+            return accepted
+
+        return Batcher(commit)
+
+
+@dataclass(frozen=True)
+class Caller:
+    only_public: bool
+    token_id: str | None = None
 
 
 SERVICE = web.AppKey("service", Service)
+CALLER = web.RequestKey("caller", Caller)
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request, as a handler gets it."""
+
+    request: web.Request
+
+    @property
+    def service(self) -> Service:
+        return self.request.app[SERVICE]
+
+    @property
+    def database(self) -> Database:
+        return self.service.database
+
+    @property
+    def only_public(self) -> bool:
+        """Whether the caller may see only public repros, and not everything."""
+        return self.request[CALLER].only_public
+
+    @property
+    def id(self) -> str:
+        """The path's {id}."""
+        return self.request.match_info["id"]

@@ -1,84 +1,123 @@
 """/api/v1/jobs"""
 
-import json
-from contextlib import aclosing, suppress
+from typing import Any, Literal
 
 from aiohttp import web
+from pydantic import BaseModel, Field
 
 from bisect_service.jobs.follow import job_json
-from bisect_service.jobs.submit import cancel, submit
+from bisect_service.jobs.submit import cancel
+from bisect_service.options import Kind
 from bisect_service.report.junit import as_junit
 from bisect_service.report.markdown import as_markdown
-from bisect_service.store import jobs
-from bisect_service.store.jobs import Job, Json
-from bisect_service.web.context import SERVICE
-from bisect_service.web.submissions import read_submission
+from bisect_service.store import browsing, deletion, jobs
+from bisect_service.store.jobs import Json, State
+from bisect_service.web.context import Call
+from bisect_service.web.events import stream_job
+from bisect_service.web.lookups import job_for, repro_filter
+from bisect_service.web.paging import Id, Page, Paging
+from bisect_service.web.routing import Access, Routes
+from bisect_service.web.submissions import UPLOAD_SCHEMA, JobRequest, read_submission
 
-routes = web.RouteTableDef()
-JOB = "/api/v1/jobs/{id:[0-9a-f]+}"
-
-
-@routes.post("/api/v1/jobs")
-async def submit_job(request: web.Request) -> web.Response:
-    service = request.app[SERVICE]
-    described = job_json(await submit(service.database, await read_submission(request)))
-    service.wake()
-    body = {key: described[key] for key in ("id", "repro", "url")}
-    return web.json_response(body, status=202, headers={"Location": described["url"]})
+routes = Routes()
+JOBS = "/api/v1/jobs"
+JOB = f"{JOBS}/{{id}}"
 
 
-@routes.get(JOB)
-async def get_job(request: web.Request) -> web.Response:
-    return web.json_response(job_json(await _job(request)))
+class Accepted(BaseModel):
+    id: str
+    repro: str
+    url: str
 
 
-@routes.get(f"{JOB}/events", allow_head=False)
-async def job_events(request: web.Request) -> web.StreamResponse:
-    """Each event is the whole job, so a client that reconnects has missed nothing."""
-    service = request.app[SERVICE]
-    job = await _job(request)
-    last = request.headers.get("Last-Event-ID", "")
-    response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-store"})
-    await response.prepare(request)
-    changes = service.doorbell.follow(service.database, job.id, int(last[:18]) if last.isdecimal() else -1)
-    with suppress(ConnectionError):
-        async with aclosing(changes):
-            async for job in changes:
-                await response.write(f"id: {job.revision}\ndata: {json.dumps(job_json(job))}\n\n".encode())
-    return response
+class JobError(BaseModel):
+    cause: Literal["input", "fault"]
+    message: str
+
+
+class _Common(Accepted):
+    kind: Kind
+    options: dict[str, Any]
+    state: State
+    error: JobError | None
+    created_at: float = Field(description="Seconds since the epoch")
+    finished_at: float | None
+
+
+class ListedJob(_Common):
+    title: str | None
+
+
+class Job(_Common):
+    progress: dict[str, Any] | None = Field(description="The result so far, with no promise that it is final")
+    result: dict[str, Any] | None = Field(description="What the command's `--json` prints")
+
+
+class JobQuery(Paging):
+    repro: Id | None = None
+    state: State | None = None
+    kind: Kind | None = None
+
+
+@routes.post(JOBS, status=202, accepts={"application/json": JobRequest, "multipart/form-data": UPLOAD_SCHEMA})
+async def submit_job(call: Call) -> Accepted:
+    """Queues a job, and answers once it is committed."""
+    return Accepted(**job_json(await call.service.submit(await read_submission(call))))
+
+
+@routes.get(JOBS, Access.PUBLIC)
+async def list_jobs(call: Call, query: JobQuery) -> Page[ListedJob]:
+    """Jobs, newest first, without their results."""
+    filters = {"repro_id": await repro_filter(call, query.repro), "state": query.state, "kind": query.kind}
+    found = await browsing.list_jobs(call.database, query, only_public=call.only_public, **filters)
+    return Page[ListedJob].of(call, found, lambda row: ListedJob(**row, url=f"{JOBS}/{row['id']}"))
+
+
+@routes.get(JOB, Access.PUBLIC)
+async def get_job(call: Call) -> Job:
+    """A job, with its result once it is done."""
+    return Job(**job_json(await job_for(call, call.id)))
+
+
+@routes.delete(JOB)
+async def delete_job(call: Call) -> None:
+    """Stops a job and deletes it. Its runs stay with its repro."""
+    if not await deletion.delete_job(call.database, call.id):
+        raise web.HTTPNotFound(text="there is no such job")
+    call.service.doorbell.ring(call.id)
+
+
+@routes.get(f"{JOB}/events", Access.PUBLIC, media="text/event-stream")
+async def follow_job(call: Call) -> web.StreamResponse:
+    """Server-sent events until the job ends. Each holds the whole job, and `Last-Event-ID` resumes."""
+    return await stream_job(call, await job_for(call, call.id))
 
 
 @routes.post(f"{JOB}/cancel")
-async def cancel_job(request: web.Request) -> web.Response:
-    service = request.app[SERVICE]
-    job = await _job(request)
-    await cancel(service.database, job.id)
-    service.doorbell.ring(job.id)
-    return web.json_response(job_json(await _job(request)))
+async def cancel_job(call: Call) -> Job:
+    """Ends a job and stops its running cells. One that has ended stays as it is."""
+    await cancel(call.database, call.id)
+    call.service.doorbell.ring(call.id)
+    return await get_job(call)
 
 
-@routes.get(f"{JOB}/markdown")
-async def job_markdown(request: web.Request) -> web.Response:
-    job = await _job(request)
+@routes.get(f"{JOB}/markdown", Access.PUBLIC, media="text/markdown")
+async def get_markdown(call: Call) -> web.Response:
+    """The result as Markdown."""
+    job = await job_for(call, call.id)
     return web.Response(text=as_markdown(job.kind, _result(job)), content_type="text/markdown")
 
 
-@routes.get(f"{JOB}/junit")
-async def job_junit(request: web.Request) -> web.Response:
-    job = await _job(request)
+@routes.get(f"{JOB}/junit", Access.PUBLIC, media="application/xml")
+async def get_junit(call: Call) -> web.Response:
+    """A matrix as JUnit XML."""
+    job = await job_for(call, call.id)
     if job.kind != "matrix":
         raise web.HTTPConflict(text="only a matrix job has JUnit XML")
     return web.Response(body=as_junit(_result(job)), content_type="application/xml")
 
 
-async def _job(request: web.Request) -> Job:
-    job = await jobs.get(request.app[SERVICE].database, request.match_info["id"])
-    if job is None:
-        raise web.HTTPNotFound(text="there is no such job")
-    return job
-
-
-def _result(job: Job) -> Json:
+def _result(job: jobs.Job) -> Json:
     if job.result is None:
         raise web.HTTPConflict(text=f"the job is {job.state} and has no result")
     return job.result

@@ -4,24 +4,32 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
+from yarl import URL
 
 from bisect_service.errors import InputError
+from bisect_service.store import tokens
 from bisect_service.web.app import create_app
 from bisect_service.web.context import Service
+
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 @asynccontextmanager
 async def listening(service: Service, host: str, port: int) -> AsyncIterator[str]:
-    if host != "127.0.0.1":
-        raise InputError(f"will not listen on {host} until a token exists")
+    on_loopback = host in _LOOPBACK
+    if not on_loopback and all(token.revoked_at for token in await tokens.listed(service.database)):
+        raise InputError(f"will not listen on {host} until a token exists; run `tfbisect token create`")
     # Event streams last as long as their jobs, and their clients reconnect.
-    runner = web.AppRunner(create_app(service), shutdown_timeout=0.5)
+    runner = web.AppRunner(
+        create_app(service, on_loopback=on_loopback), shutdown_timeout=0.5, access_log=None
+    )
     await runner.setup()
     try:
         try:
             await web.TCPSite(runner, host, port).start()
         except OSError as error:
-            raise InputError(f"cannot listen on port {port}: {error.strerror}") from error
-        yield f"http://{host}:{runner.addresses[0][1]}"
+            raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from error
+        address, port = runner.addresses[0][:2]
+        yield str(URL.build(scheme="http", host=address, port=port))
     finally:
         await runner.cleanup()

@@ -1,82 +1,93 @@
 """Reading a submitted job from JSON or from a multipart upload."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import fields
-from typing import Any
 
 from aiohttp import web
-from pydantic import ConfigDict, Field, ValidationError
+from multidict import MultiDict
+from pydantic import ConfigDict, Field, TypeAdapter
 from pydantic.dataclasses import dataclass
 
-from bisect_service.errors import InputError
+from bisect_service.errors import Fault, InputError, LimitError
 from bisect_service.jobs.submit import Submission, check_submission, stored_files
+from bisect_service.jobs.survey import products_of, take_survey
 from bisect_service.options import Options
 from bisect_service.repro.archive import unpack
 from bisect_service.repro.files import accept_files
-from bisect_service.repro.model import Files
-from bisect_service.web.context import SERVICE
+from bisect_service.web.context import Call, Service
+from bisect_service.web.paging import Id
+from bisect_service.web.validation import from_fields, from_json
+
+_COUNTING_SECONDS = 5
 
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid"))
 class JobRequest(Options):
+    """A command's name as `kind`, its options, and exactly one source of the repro."""
+
     files: dict[str, str] | None = Field(default=None, description="The repro's files, by path")
-    repro: str | None = Field(default=None, pattern="^[0-9a-f]+$", description="A stored repro's id")
+    repro: Id | None = Field(default=None, description="A stored repro's id")
 
 
-async def read_submission(request: web.Request) -> Submission:
-    uploads: list[bytes] = []
-    if request.content_type == "multipart/form-data":
-        body, uploads = await _form(request)
+_REQUEST = TypeAdapter(JobRequest)
+_ARCHIVE = {"type": "string", "format": "binary", "description": "A zip or tar.gz of the repro's folder"}
+_OPTIONS = TypeAdapter(Options).json_schema()
+UPLOAD_SCHEMA = {
+    "type": "object",
+    "properties": {**_OPTIONS["properties"], "archive": _ARCHIVE},
+    "required": [*_OPTIONS["required"], "archive"],
+}
+
+
+async def read_submission(call: Call) -> Submission:
+    if call.request.content_type == "multipart/form-data":
+        form, uploads = await _form(call.request)
+        asked = from_fields(_REQUEST, form)
     else:
-        try:
-            body = await request.json()
-        except (ValueError, LookupError, RecursionError) as error:
-            raise InputError(f"the body is not JSON: {error}") from None
-    asked = _validated(body)
+        asked, uploads = from_json(_REQUEST, await call.request.read()), []
     if len(uploads) + (asked.files is not None) + (asked.repro is not None) != 1:
         raise InputError("give exactly one of files, repro, or an uploaded zip or tar.gz")
     options = Options(**{field.name: getattr(asked, field.name) for field in fields(Options)})
-    stored = await stored_files(request.app[SERVICE].database, asked.repro) if asked.repro else None
+    stored = await stored_files(call.database, asked.repro) if asked.repro else None
 
     def check() -> Submission:
-        files, notes = accept_files(
-            stored or (unpack(uploads[0]) if uploads else _encoded(asked.files or {}))
-        )
+        sent = {path: text.encode() for path, text in (asked.files or {}).items()}
+        files, notes = accept_files(stored or (unpack(uploads[0]) if uploads else sent))
         return check_submission(files, options, notes)
 
-    return await asyncio.to_thread(check)
+    submission = await asyncio.to_thread(check)
+    await _refuse_too_many_cells(call.service, submission)
+    return submission
 
 
-async def _form(request: web.Request) -> tuple[dict[str, Any], list[bytes]]:
+async def _form(request: web.Request) -> tuple[MultiDict[str], list[bytes]]:
     try:
         form = await request.post()
-    except (ValueError, LookupError, AssertionError) as error:
+    except (ValueError, LookupError, AssertionError, RuntimeError) as error:
         raise InputError(f"the upload cannot be read: {error}") from None
-    body: dict[str, Any] = {}
+    texts: MultiDict[str] = MultiDict()
     uploads = []
     for name, value in form.items():
         if isinstance(value, web.FileField):
             with value.file:
                 uploads.append(await asyncio.to_thread(value.file.read))
-        elif not isinstance(value, str):
-            uploads.append(bytes(value))
+        elif isinstance(value, str):
+            texts.add(name, value)
         else:
-            body[name] = [*body.get(name, []), value] if name == "axis" else value
-    return body, uploads
+            uploads.append(bytes(value))
+    return texts, uploads
 
 
-def _validated(body: object) -> JobRequest:
-    if not isinstance(body, dict):
-        raise InputError('the body must be an object, such as {"kind": "bisect", "files": {...}}')
-    try:
-        return JobRequest(**body)
-    except ValidationError as error:
-        causes = {str(each["loc"][0]): each["msg"] for each in reversed(error.errors()) if each["loc"]}
-        raise InputError("; ".join(f"{name}: {cause}" for name, cause in causes.items())) from None
-
-
-def _encoded(files: dict[str, str]) -> Files:
-    try:
-        return {path: text.encode() for path, text in files.items()}
-    except UnicodeEncodeError:
-        raise InputError("files: the text is not valid Unicode") from None
+async def _refuse_too_many_cells(service: Service, submission: Submission) -> None:
+    """No one axis is that long. Whatever else is wrong here, the job will meet and report."""
+    if service.releases is None or len(submission.options.selectors) < 2:
+        return
+    products = products_of(submission.repro)
+    with suppress(Fault, TimeoutError):
+        lists = await asyncio.wait_for(asyncio.gather(*map(service.releases, products)), _COUNTING_SECONDS)
+        try:
+            take_survey(submission.repro, submission.options, dict(zip(products, lists, strict=True)))
+        except InputError as error:
+            if isinstance(error, LimitError):
+                raise

@@ -5,47 +5,8 @@ import zipfile
 import aiohttp
 import pytest
 
-from bisect_service.jobs.advance import advance
-from bisect_service.jobs.begin import begin
-from bisect_service.jobs.follow import Doorbell
-from bisect_service.store import jobs, tasks
-from bisect_service.web.app import create_app
-from bisect_service.web.context import Service
-from tests.scripted import BUG, Shop, perform, repro_files
-
-JOBS = "/api/v1/jobs"
-FILES = {path: data.decode() for path, data in repro_files().items()}
-
-
-@pytest.fixture
-async def service(database):
-    return Service(database, Doorbell(), wake=lambda: None)
-
-
-@pytest.fixture
-async def client(aiohttp_client, service):
-    return await aiohttp_client(create_app(service))
-
-
-async def accepted(client, **request):
-    response = await client.post(JOBS, **request)
-    assert response.status == 202, await response.text()
-    return await response.json()
-
-
-async def complete(service, job_id):
-    await begin(service.database, await jobs.get(service.database, job_id), Shop())
-    await advance(service.database, job_id)
-    while task := await tasks.claim(service.database, 60, job_id):
-        await perform(service.database, task, lambda task: BUG)
-        service.doorbell.ring(job_id)
-
-
-async def events_of(response):
-    blocks = [block.split("\n") for block in (await response.text()).split("\n\n") if block.startswith("id")]
-    return [
-        (int(block[0].removeprefix("id: ")), json.loads(block[1].removeprefix("data: "))) for block in blocks
-    ]
+from bisect_service.web import events
+from tests.web.calls import FILES, JOBS, accepted, complete, events_of, fetched, on_sqlite
 
 
 async def test_a_job_is_queued_then_done(client, service):
@@ -83,9 +44,39 @@ async def test_events_follow_a_job_and_resume(client, service):
     from_start = await client.get(job["url"] + "/events")
     resumed = await client.get(job["url"] + "/events", headers={"Last-Event-ID": "0"})
     await complete(service, job["id"])
-    events = await events_of(from_start)
-    assert (events[0][1]["state"], events[-1][1]["state"]) == ("queued", "done")
+    seen = await events_of(from_start)
+    assert (seen[0][1]["state"], seen[-1][1]["state"]) == ("queued", "done")
+    caught_up = await client.get(job["url"] + "/events", headers={"Last-Event-ID": str(seen[-1][0])})
+    assert caught_up.status == 204
     assert all(number > 0 for number, _ in await events_of(resumed))
+
+
+@on_sqlite
+async def test_a_quiet_stream_is_kept_alive_and_ends_with_its_job(client, monkeypatch):
+    monkeypatch.setattr(events, "_KEEP_ALIVE_SECONDS", 0.01)
+    job = await accepted(client, json={"kind": "run", "files": FILES})
+    stream = await client.get(job["url"] + "/events", headers={"Last-Event-ID": "0"})
+    assert await stream.content.readline() == b":\n"
+    await client.delete(job["url"])
+    assert await events_of(stream) == []
+
+
+async def test_a_repro_gives_back_its_files(client):
+    files = {**FILES, "a b/#é?%41{x}.html": "<script>", "repro.yaml": "title: ab"}
+    job = await accepted(client, json={"kind": "run", "files": files})
+    repro = await fetched(client, f"/api/v1/repros/{job['repro']}")
+    assert (repro["title"], repro["public"]) == ("ab", False)
+    responses = {file["path"]: await client.get(file["url"]) for file in repro["files"]}
+    assert {path: await response.text() for path, response in responses.items()} == files
+    assert {response.content_type for response in responses.values()} == {"text/plain"}
+    form = aiohttp.FormData({"kind": "run"})
+    form.add_field("archive", await (await client.get(repro["url"] + "/archive")).read(), filename="a")
+    assert (await accepted(client, data=form))["repro"] == job["repro"]
+
+
+@on_sqlite
+async def test_json_as_windows_saves_it(client):
+    assert await accepted(client, data=json.dumps({"kind": "run", "files": FILES}).encode("utf-8-sig"))
 
 
 async def test_cancel(client):
@@ -93,10 +84,11 @@ async def test_cancel(client):
     assert (await (await client.post(job["url"] + "/cancel")).json())["state"] == "cancelled"
 
 
+@on_sqlite
 @pytest.mark.parametrize(
     ("body", "detail"),
     [
-        ([], "must be an object"),
+        ([], "should be an object"),
         ({"files": FILES}, "kind"),
         ({"kind": "explode", "files": FILES}, "kind: Input should be"),
         ({"kind": "bisect"}, "exactly one of"),
@@ -107,7 +99,7 @@ async def test_cancel(client):
         ({"kind": "bisect", "files": FILES, "provider": "all"}, "narrow it with axis"),
         ({"kind": "matrix", "files": FILES, "terraform": 1.10}, "terraform: Input should be a valid string"),
         ({"kind": "run", "files": {**FILES, "../x.tf": ""}}, "../x.tf"),
-        ({"kind": "run", "files": {"main.tf": "\ud800"}}, "nicode"),
+        ({"kind": "run", "files": {"main.tf": "\ud800"}}, "Invalid JSON"),
         ({"kind": "run", "files": {**FILES, "repro.yaml": "\nsymtom: x"}}, "repro.yaml:2"),
     ],
 )
@@ -117,12 +109,18 @@ async def test_bad_input_is_a_problem_that_names_the_cause(client, body, detail)
     assert detail in (await response.json())["detail"]
 
 
+@on_sqlite
 @pytest.mark.parametrize(
     ("method", "path", "request_", "status"),
     [
         ("POST", JOBS, {"data": b"{"}, 400),
         ("POST", JOBS, {"data": b"x", "headers": {"Content-Type": "multipart/form-data"}}, 400),
         ("GET", f"{JOBS}/abc", {}, 404),
+        ("POST", JOBS, {"data": b"{}", "headers": {"Content-Encoding": "gzip"}}, 400),
+        ("GET", f"{JOBS}?stat=done", {}, 400),
+        ("GET", f"{JOBS}?limit=501", {}, 400),
+        ("GET", "/healthz", {"headers": {"X-Forwarded-For": "192.0.2.1"}}, 403),
+        ("POST", JOBS, {"headers": {"Sec-Fetch-Site": "cross-site"}}, 403),
         ("GET", "/nowhere", {}, 404),
         ("PUT", JOBS, {}, 405),
         ("GET", "/healthz", {"headers": {"Host": "example.com"}}, 403),
@@ -137,5 +135,6 @@ async def test_refusals(client, method, path, request_, status):
     assert (response.status, response.content_type) == (status, "application/problem+json")
 
 
+@on_sqlite
 async def test_its_own_origin_is_let_in(client):
     assert (await client.get("/healthz", headers={"Origin": str(client.make_url("").origin())})).status == 200

@@ -1,0 +1,47 @@
+"""A job as server-sent events."""
+
+import asyncio
+import json
+from contextlib import aclosing, suppress
+
+from aiohttp import web
+
+from bisect_service.errors import Fault
+from bisect_service.jobs.follow import job_json
+from bisect_service.store import repros
+from bisect_service.store.jobs import ACTIVE, Job
+from bisect_service.web.access import GATE
+from bisect_service.web.context import Call
+
+# Keeps a proxy from closing a quiet stream, and finds out when the client has gone.
+_KEEP_ALIVE_SECONDS = 15
+
+
+async def stream_job(call: Call, job: Job) -> web.StreamResponse:
+    """Each event is the whole job, so a client that reconnects has missed nothing."""
+    last = call.request.headers.get("Last-Event-ID", "")
+    after = int(last[:18]) if last.isdecimal() else -1
+    if job.state not in ACTIVE and after == job.revision:
+        return web.Response(status=204)  # which tells a browser to stop reconnecting
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
+    await response.prepare(call.request)
+    sending = asyncio.create_task(_send_changes(call, job.id, after, response))
+    try:
+        # After a fault the stream just ends, and the client comes back.
+        with suppress(ConnectionError, Fault):
+            while not (await asyncio.wait([sending], timeout=_KEEP_ALIVE_SECONDS))[0]:
+                await response.write(b":\n\n")
+            sending.result()
+    finally:
+        sending.cancel()
+    return response
+
+
+async def _send_changes(call: Call, job_id: str, after: int, response: web.StreamResponse) -> None:
+    async with aclosing(call.service.doorbell.follow(call.database, job_id, after)) as changes:
+        async for job in changes:
+            # The token may have been revoked, or the repro made private, since the stream began.
+            caller = await call.request.app[GATE].caller_of(call.request)
+            if caller.only_public and not await repros.get(call.database, job.repro_id, only_public=True):
+                return
+            await response.write(f"id: {job.revision}\ndata: {json.dumps(job_json(job))}\n\n".encode())

@@ -1,0 +1,105 @@
+"""/api/v1/repros"""
+
+from urllib.parse import quote
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict, Field
+
+from bisect_service.jobs.submit import stored_files
+from bisect_service.store import deletion, repros
+from bisect_service.store.jobs import Json
+from bisect_service.web.access import needs_token
+from bisect_service.web.context import Call
+from bisect_service.web.lookups import repro_for
+from bisect_service.web.paging import Page, Paging
+from bisect_service.web.routing import Access, Routes
+
+routes = Routes()
+REPROS = "/api/v1/repros"
+REPRO = f"{REPROS}/{{id}}"
+
+
+class ListedRepro(BaseModel):
+    id: str = Field(description="A digest of the files")
+    url: str
+    title: str | None
+    public: bool
+    created_at: float
+
+
+class File(BaseModel):
+    path: str
+    size: int
+    url: str
+
+
+class Repro(ListedRepro):
+    files: list[File]
+
+
+class ReproQuery(Paging):
+    public: bool | None = Field(default=None, description="Must be true without a token")
+
+
+class ReproChange(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    public: bool
+
+
+@routes.get(REPROS, Access.PUBLIC)
+async def list_repros(call: Call, query: ReproQuery) -> Page[ListedRepro]:
+    """Repros, newest first."""
+    if call.only_public and not query.public:
+        raise needs_token(call.request)
+    return Page[ListedRepro].of(call, await repros.listed(call.database, query, public=query.public), _listed)
+
+
+@routes.get(REPRO, Access.PUBLIC)
+async def get_repro(call: Call) -> Repro:
+    """A repro and the names of its files."""
+    repro = _listed(await repro_for(call, call.id))
+    files = [
+        File(path=path, size=len(data), url=f"{repro.url}/files/{quote(path)}")
+        for path, data in (await stored_files(call.database, call.id)).items()
+    ]
+    return Repro(**dict(repro), files=files)
+
+
+@routes.patch(REPRO)
+async def change_repro(call: Call, body: ReproChange) -> ListedRepro:
+    """Makes a repro public or private. Anyone can read a public one, its jobs, its cells and their output."""
+    await repros.set_public(call.database, call.id, body.public)
+    return _listed(await repro_for(call, call.id))
+
+
+@routes.delete(REPRO)
+async def delete_repro(call: Call) -> None:
+    """Stops a repro's jobs and deletes it, them and their output."""
+    if not await deletion.delete_repro(call.database, call.id):
+        raise web.HTTPNotFound(text="there is no such repro")
+
+
+@routes.get(f"{REPRO}/files/{{path:.+}}", Access.PUBLIC, media="text/plain")
+async def get_file(call: Call) -> web.Response:
+    """One file's bytes, always as plain text, so that no browser runs it."""
+    await repro_for(call, call.id)
+    data = (await stored_files(call.database, call.id)).get(call.request.match_info["path"])
+    if data is None:
+        raise web.HTTPNotFound(text="the repro has no such file")
+    return web.Response(body=data, content_type="text/plain", charset="utf-8")
+
+
+@routes.get(f"{REPRO}/archive", Access.PUBLIC, media="application/gzip")
+async def get_archive(call: Call) -> web.Response:
+    """The repro as it is stored: a tar.gz that can be submitted again."""
+    await repro_for(call, call.id)
+    return web.Response(
+        body=await repros.archive_of(call.database, call.id),
+        content_type="application/gzip",
+        headers={"Content-Disposition": f'attachment; filename="repro-{call.id}.tar.gz"'},
+    )
+
+
+def _listed(row: Json) -> ListedRepro:
+    return ListedRepro(**row, url=f"{REPROS}/{row['id']}")

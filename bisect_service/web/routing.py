@@ -1,0 +1,104 @@
+"""The route table. A handler's signature and docstring are its validation and its OpenAPI entry.
+
+    @routes.get("/api/v1/things", Access.PUBLIC)
+    async def list_things(call: Call, query: ThingQuery) -> Page[Thing]:
+
+`query` and `body` are optional pydantic models. A handler returns a model, None for 204, or a response.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, TypeVar, get_type_hints
+
+from aiohttp import web
+from pydantic import BaseModel, TypeAdapter
+
+from bisect_service.web.context import Call
+from bisect_service.web.validation import from_fields, from_json
+
+ID_PATTERN = "[0-9a-f]{1,64}"
+Function = TypeVar("Function", bound=Callable[..., Awaitable[object]])
+
+
+class Access(Enum):
+    TOKEN = auto()
+    # The handler must heed `call.only_public`. Its 404 reaches such a caller as 401.
+    PUBLIC = auto()
+    ANYONE = auto()
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str  # {id} matches only ids
+    function: Callable[..., Awaitable[object]]
+    access: Access
+    status: int = 200
+    # For a handler that makes its own response. A text/html route stays out of the OpenAPI document.
+    media: str = "application/json"
+    # For a handler that reads its own body: a model, or a schema, by media type.
+    accepts: Mapping[str, object] = field(default_factory=dict)
+
+    @cached_property
+    def types(self) -> dict[str, Any]:
+        return get_type_hints(self.function)
+
+    @cached_property
+    def _adapters(self) -> dict[str, TypeAdapter[Any]]:
+        return {name: TypeAdapter(self.types[name]) for name in ("query", "body") if name in self.types}
+
+    @property
+    def description(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    @property
+    def pattern(self) -> str:
+        return self.path.replace("{id}", f"{{id:{ID_PATTERN}}}")
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        arguments = {}
+        if query := self._adapters.get("query"):
+            arguments["query"] = from_fields(query, request.query)
+        if body := self._adapters.get("body"):
+            arguments["body"] = from_json(body, await request.read())
+        answer = await self.function(Call(request), **arguments)
+        if isinstance(answer, web.StreamResponse):
+            return answer
+        if isinstance(answer, BaseModel):
+            # Only a 201 or 202 names something new.
+            url = getattr(answer, "url", None) if self.status != 200 else None
+            headers = {"Location": url} if url else None
+            return web.json_response(text=answer.model_dump_json(), status=self.status, headers=headers)
+        return web.Response(status=204)
+
+
+@dataclass(frozen=True)
+class _Method:
+    name: str
+    table: list[Route]
+
+    def __call__(
+        self, path: str, access: Access = Access.TOKEN, **details: Any
+    ) -> Callable[[Function], Function]:
+        """`details` are `status`, `media` and `accepts`, as in `Route`."""
+
+        def register(function: Function) -> Function:
+            self.table.append(Route(self.name, path, function, access, **details))
+            return function
+
+        return register
+
+
+class Routes(list[Route]):
+    def __init__(self) -> None:
+        self.get = _Method("GET", self)
+        self.post = _Method("POST", self)
+        self.patch = _Method("PATCH", self)
+        self.delete = _Method("DELETE", self)
+
+
+# By aiohttp's own route. One that is not here needs a token.
+TABLE = web.AppKey("table", dict[web.AbstractRoute, Route])

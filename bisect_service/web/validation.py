@@ -1,0 +1,40 @@
+"""A request's data as a model, or an InputError that names the field."""
+
+import codecs
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from bisect_service.errors import InputError
+
+Model = TypeVar("Model")
+_MOST_CAUSES = 5
+
+
+def from_json(adapter: TypeAdapter[Model], body: bytes) -> Model:
+    """Strict, since the number 1.10 is not the version 1.10."""
+    try:
+        return adapter.validate_json(body.removeprefix(codecs.BOM_UTF8), strict=True)
+    except ValidationError as error:
+        raise _refusal(error) from None
+
+
+def from_fields(adapter: TypeAdapter[Model], fields: Mapping[str, str]) -> Model:
+    """For a query string or a form, where all is text and a name that is repeated makes a list."""
+    values: dict[str, list[str]] = defaultdict(list)
+    for name, value in fields.items():
+        values[name].append(value)
+    try:
+        return adapter.validate_python({name: got if got[1:] else got[0] for name, got in values.items()})
+    except ValidationError as error:
+        raise _refusal(error) from None
+
+
+def _refusal(error: ValidationError) -> InputError:
+    causes: dict[str, str] = {}
+    for each in error.errors(include_input=False, include_url=False):
+        cause = "there is no such field" if each["type"].startswith(("extra", "unexpected")) else each["msg"]
+        causes.setdefault(str(each["loc"][0])[:100] if each["loc"] else "the body", cause)
+    return InputError("; ".join(f"{name}: {cause}" for name, cause in list(causes.items())[:_MOST_CAUSES]))
