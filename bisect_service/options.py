@@ -5,7 +5,7 @@ from typing import Literal
 
 from bisect_service.errors import InputError
 
-Kind = Literal["bisect", "matrix", "run"]
+Kind = Literal["bisect", "matrix", "run", "predict"]
 Axis = Literal["provider", "terraform", "kubernetes"]
 # In the order in which a change is recommended.
 AXES: tuple[Axis, ...] = ("provider", "terraform", "kubernetes")
@@ -16,7 +16,7 @@ MOST_REPEATS = 100
 class Options:
     kind: Kind
     axis: Axis | tuple[Axis, ...] | None = None  # bisect; None is every axis that the repro has
-    provider: str | None = None  # a selector for matrix, one release for run
+    provider: str | None = None  # a selector for matrix and predict, one release for run
     terraform: str | None = None
     kubernetes: str | None = None
     target: str | None = None  # the provider under test
@@ -24,6 +24,7 @@ class Options:
     exhaustive: bool = False  # bisect runs every release in the range, inferring none
     plain: bool = False  # no shortcuts
     fresh: bool = False  # no stored runs
+    confirm: bool = False  # predict tries its ideas for a workaround in real runs
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -38,5 +39,9 @@ class Options:
             raise InputError("bisect chooses its own releases and repeats; narrow it with axis")
         if self.kind != "bisect" and (self.axes or self.exhaustive):
             raise InputError(f"axis and exhaustive belong to bisect, not {self.kind}")
+        if self.kind == "predict" and (self.terraform or self.kubernetes or self.repeat != 1 or self.plain):
+            raise InputError("predict varies only the provider, and runs no cells")
+        if self.kind != "predict" and self.confirm:
+            raise InputError(f"confirm belongs to predict, not {self.kind}")
         if not 1 <= self.repeat <= MOST_REPEATS:
             raise InputError(f"repeat must be from 1 to {MOST_REPEATS}")

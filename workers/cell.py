@@ -3,7 +3,7 @@
 import json
 import time
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from bisect_service.errors import Fault
@@ -52,7 +52,8 @@ class Cell:
         self._number = 1
         self._step = experiment.steps[0]
 
-    async def run(self) -> Transcript:
+    async def run(self, after_step: Callable[[int], Awaitable[None]] | None = None) -> Transcript:
+        """`after_step` is given the number of each step that did what it should."""
         files = dict(self._experiment.files)
         if self._lease:
             if self._experiment.objects and not self._record(Entry(0, CLUSTER_APPLY, **self._lease.applied)):
@@ -63,6 +64,8 @@ class Cell:
             self._number, self._step = number, step
             if not await self._take_step():
                 break
+            if after_step:
+                await after_step(number)
         return tuple(self._entries)
 
     @property

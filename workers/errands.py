@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 # By name, the module and the coroutine function that takes the Errand. Most jobs need none of them.
 _WORK = {
     "capture": ("workers.modelling", "capture_inputs"),
-    "workaround": ("workers.modelling", "confirm_workaround"),
+    "workarounds": ("workers.modelling", "try_workarounds"),
 }
 
 

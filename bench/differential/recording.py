@@ -11,6 +11,7 @@ from pathlib import Path
 
 from bench.differential.generator import KUBERNETES_VERSION, PROVIDER, TERRAFORM_VERSION, Case
 from bisect_service.experiment import ETCD, KUBERNETES, TERRAFORM, Mode, Pin, Release, Toolset
+from bisect_service.morph.predict import MODEL_REVISION
 from bisect_service.repro.load import load_repro
 from bisect_service.settings import Settings
 from bisect_service.transcript import Entry, Transcript
@@ -26,6 +27,7 @@ class Recorder:
         self.runner = Runner(settings, self.toolchains)
         self._folder = folder
         self._slots = settings.slots
+        self.turns = asyncio.Semaphore(settings.slots)
         self._releases: dict[str, dict[str, Release]] = {}
 
     async def toolset(self, case: Case, release: str) -> Toolset:
@@ -70,6 +72,9 @@ class Recorder:
         partial = file.with_suffix(f".{os.getpid()}")  # another recorder may be at the same cell
         partial.write_text(json.dumps([asdict(entry) for entry in transcript]))
         partial.replace(file)
+
+    def inputs_file(self, case: Case) -> Path:
+        return self._files(case)[case.releases[0]].with_name(f"inputs-{MODEL_REVISION}.json")
 
     def _files(self, case: Case) -> dict[str, Path]:
         repro = load_repro(case.files)

@@ -1,4 +1,4 @@
-"""bisect, matrix and run."""
+"""The commands that are jobs."""
 
 import json
 from collections.abc import Callable
@@ -17,19 +17,27 @@ OUR_FAULT = 3
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def _shared(command: Command) -> Command:
+def _answering(command: Command) -> Command:
     for decorate in (
         click.option("--server", metavar="URL", help="Have a running service do the work."),
         click.option(
             "--markdown", is_flag=True, help="Print the answer as Markdown, to paste into an issue."
         ),
         click.option("--json", "as_json", is_flag=True, help="Print one JSON document."),
+        click.argument("repro"),
+    ):
+        command = decorate(command)
+    return command
+
+
+def _shared(command: Command) -> Command:
+    for decorate in (
+        _answering,
         click.option("--fresh", is_flag=True, help="Ignore stored runs."),
         click.option(
             "--plain", is_flag=True, help="No shortcuts: a real init and a new cluster for every run."
         ),
         click.option("--target", metavar="PROVIDER", help="The provider under test, if there are several."),
-        click.argument("repro"),
     ):
         command = decorate(command)
     return command
@@ -86,7 +94,16 @@ def run(check: bool, **arguments: Any) -> int:
     return _status([_do("run", **arguments)], check)
 
 
-COMMANDS = (bisect, matrix, run)
+@click.command()
+@click.option("--provider", metavar="RELEASES", help="As for matrix; all by default.")
+@click.option("--confirm", is_flag=True, help="Try the model's ideas for a workaround in real runs.")
+@_answering
+def predict(**arguments: Any) -> None:
+    """Say what each release of the Kubernetes provider will do, and why, without running it."""
+    _do("predict", **arguments)
+
+
+COMMANDS = (bisect, matrix, run, predict)
 
 
 def _has_fault(cells: list[dict[str, Any]]) -> bool:

@@ -55,7 +55,7 @@ class Progress:
             status = f"{len(answer['cells'])} of {answer['total']} cells"
         elif strips:
             status = f"searching: {answer['runs']} runs so far"
-        elif "reported" in answer:
+        elif "axes" in answer:
             status = f"reproducing with {versions_of(answer['reported'])}"
         else:
             status = f"running {versions_of(answer)}" if "terraform" in answer else "preparing"

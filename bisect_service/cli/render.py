@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from bisect_service.outcome.text import flatten, shorten
+from bisect_service.outcome.text import flatten, shorten, strip_colour
+from bisect_service.report.predictions import model_remarks, predicted_ranges, workaround_lines
 from bisect_service.report.ranges import Json, Range, name_of, ranges_of_axis, ranges_of_matrix, versions_of
 from bisect_service.report.summary import counted, remarks
 
@@ -24,7 +25,7 @@ _QUOTED_LINES = 40
 
 
 def echo_answer(kind: str, result: Json) -> None:
-    body = {"bisect": _bisection, "matrix": _matrix, "run": _run}[kind](result)
+    body = {"bisect": _bisection, "matrix": _matrix, "run": _run, "predict": _prediction}[kind](result)
     notes = [click.style(f"Note: {flatten(note)}", dim=True) for note in result["notes"]]
     answer = click.style(flatten(result["summary"]), bold=True)
     # The answer comes last, where the eye is when the command ends.
@@ -69,11 +70,33 @@ def _matrix(result: Json) -> Iterator[str]:
         strip = strip_of_cells([cell for each in ranges for cell in each.cells])
         yield from ("", click.style(title, bold=True), f"  {ranges[0].first} {strip} {ranges[-1].last}")
         yield from _rows(ranges)
+    if lines := model_remarks(result):
+        yield from ("", *map(flatten, lines))
+
+
+def _prediction(result: Json) -> Iterator[str]:
+    ranges = predicted_ranges(result["predictions"])
+    width = max(len(each.span) for each in ranges)
+    yield click.style("hashicorp/kubernetes, predicted by the model", bold=True)
+    for each in ranges:
+        predicted = each.prediction
+        outcome = click.style(
+            each.outcome, fg={"pass": "green", "unknown": None}.get(predicted["outcome"], "red")
+        )
+        yield f"  {each.span:{width}}  {outcome}  {flatten(predicted['headline'] or '')}".rstrip()
+        if predicted["outcome"] != "pass":
+            yield f"  {'':{width}}  {click.style(flatten(predicted['explanation']), dim=True)}"
+    if diff := result["reported"]["type_diff"]:
+        yield from ("", f"The types in {result['reported']['provider']}, {strip_colour(diff)}")
+    if lines := workaround_lines(result["workarounds"]):
+        yield from ("", *map(flatten, lines))
 
 
 def _run(result: Json) -> Iterator[str]:
     for entry in result.get("output", []):
         yield from _entry(entry)
+    if lines := model_remarks(result):
+        yield from ("", *map(flatten, lines))
     if result["cached"]:
         yield click.style("\nThis is a stored run; --fresh makes a new one.", dim=True)
 

@@ -1,13 +1,14 @@
 """Advancing a job: a function of stored rows alone, so any worker can do it at any time."""
 
 import asyncio
+import re
 from dataclasses import asdict, replace
 
 from bisect_service.experiment import digest_of
 from bisect_service.jobs.bisection import plan_bisection
 from bisect_service.jobs.evidence import Evidence
 from bisect_service.jobs.matrix import plan_matrix, plan_run
-from bisect_service.jobs.plan import Situation
+from bisect_service.jobs.plan import Plan, Situation
 from bisect_service.jobs.submit import stored_repro
 from bisect_service.jobs.survey import Survey
 from bisect_service.options import Options
@@ -15,12 +16,14 @@ from bisect_service.outcome.reading import READER_REVISION, Reading, read_run
 from bisect_service.outcome.text import strip_colour
 from bisect_service.report.summary import summarise
 from bisect_service.repro.model import Repro
+from bisect_service.repro.stand_in import PROVIDER
 from bisect_service.store import jobs, results, runs, tasks
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Json
 from bisect_service.store.runs import Run
 
 _PLANNERS = {"bisect": plan_bisection, "matrix": plan_matrix, "run": plan_run}
+_MANIFEST_TYPES = re.compile(rb"\bkubernetes_(manifest|resources?)\b")
 
 
 async def advance(database: Database, job_id: str) -> None:
@@ -36,7 +39,7 @@ async def advance(database: Database, job_id: str) -> None:
     situation = Situation(
         options, Survey.from_json(survey), evidence, bool(repro.symptom), len(experiment.steps)
     )
-    plan = _PLANNERS[job.kind](situation)
+    plan = await _plan(database, job.id, repro, situation)
     answer = {**plan.answer, "title": repro.title}
     if not plan.is_finished:
         await tasks.replace_queued(database, job, experiment.digest, plan.requests, answer)
@@ -44,8 +47,36 @@ async def advance(database: Database, job_id: str) -> None:
     answer["summary"] = summarise(job.kind, answer)
     if plan.quote:
         answer["output"] = await output_of(database, plan.quote.id)
-    await results.save(database, job.repro_id, [answer] if job.kind == "run" else answer["cells"])
+    await results.save(database, job.repro_id, [answer] if job.kind == "run" else answer.get("cells", []))
     await jobs.end(database, job.id, "done", at_revision=job.revision, result=answer)
+
+
+async def _plan(database: Database, job_id: str, repro: Repro, situation: Situation) -> Plan:
+    kind = situation.options.kind
+    if kind != "predict" and not _mentions_manifests(repro):
+        return _PLANNERS[kind](situation)
+    from bisect_service.jobs import prediction  # the model takes a while to import
+
+    if kind == "predict":
+        return await prediction.plan_prediction(database, job_id, repro, situation)
+    forecast, reply = await prediction.consult(database, job_id, repro.experiment, situation.survey)
+    if forecast is None:
+        # The search does not wait for the model, and does without it after a fault.
+        plan = _PLANNERS[kind](situation)
+        return replace(plan, requests=[*plan.requests[:1], *reply.requests, *plan.requests[1:]])
+    plan = _PLANNERS[kind](replace(situation, edges=forecast.edges))
+    return (
+        await prediction.with_model(database, job_id, repro, situation, plan, forecast)
+        if plan.is_finished
+        else plan
+    )
+
+
+def _mentions_manifests(repro: Repro) -> bool:
+    experiment = repro.experiment
+    folders = (experiment.files, *(step.write for step in experiment.steps))
+    texts = (data for folder in folders for data in folder.values())
+    return experiment.cluster and PROVIDER in repro.providers and any(map(_MANIFEST_TYPES.search, texts))
 
 
 async def output_of(database: Database, run_id: int) -> list[Json]:

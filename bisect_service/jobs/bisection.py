@@ -95,9 +95,10 @@ def _search(situation: Situation, anchor: Anchor, axis: Axis, flakiness: Flakine
     if anchor.cell.verdict != "bad":
         observations[reported] = Observation("bad", 1, 1)
     stride = 1 if situation.options.exhaustive else STRIDE
-    return _Line(
-        axis, releases, cells, reported, search_axis(observations, reported, flakiness, stride=stride)
+    found = search_axis(
+        observations, reported, flakiness, stride=stride, hints=situation.edges(releases, reported)
     )
+    return _Line(axis, releases, cells, reported, found)
 
 
 def _early_guesses(situation: Situation, anchor: Anchor) -> list[Request]:

@@ -19,6 +19,10 @@ from bisect_service.store.tasks import Request
 ATTEMPTS = 3
 
 
+def cell_id_of(experiment: str, toolset: Toolset) -> str:
+    return hashlib.sha256(f"{experiment}{toolset.digest}".encode()).hexdigest()[:32]
+
+
 @dataclass(frozen=True)
 class Cell:
     id: str
@@ -113,7 +117,7 @@ class Evidence:
             self.caused += run.job_id == job_id and run.fault is None
 
     def cell(self, toolset: Toolset, floor: Mode, target: Target) -> Cell:
-        cell_id = hashlib.sha256(f"{self._experiment}{toolset.digest}".encode()).hexdigest()[:32]
+        cell_id = cell_id_of(self._experiment, toolset)
         stored = self._by_cell.get(cell_id, [])
         runs = [run for run in stored if run.reading and run.mode >= floor]
         faults = [run.fault for run in stored if run.fault is not None]

@@ -1,9 +1,10 @@
 """What a job's stored runs amount to: the runs that it needs next, and its answer so far."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from bisect_service.experiment import Mode
+from bisect_service.experiment import Mode, Release
 from bisect_service.jobs.anchor import Anchor, find_anchor
 from bisect_service.jobs.evidence import Evidence
 from bisect_service.jobs.survey import Survey, swapped
@@ -37,6 +38,8 @@ class Situation:
     evidence: Evidence
     has_symptom: bool
     step_count: int
+    # From a provider's releases and the reported one's index, where the model expects the edges.
+    edges: Callable[[Sequence[Release], int], list[int]] = lambda releases, reported: []
 
     @property
     def lowest(self) -> Mode:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -11,9 +12,11 @@ from bisect_service.errors import Fault, InputError, LimitError
 from bisect_service.experiment import ETCD, KUBERNETES, OPENTOFU, TERRAFORM, Pin, Release, Toolset
 from bisect_service.options import AXES, Axis, Options
 from bisect_service.repro.model import Component, Repro
+from bisect_service.repro.stand_in import PROVIDER
 
 MOST_CELLS = 5000
 _MOST_CANDIDATES = 16
+_EXACT = re.compile(r"(?:^|,)\s*v?(\d{1,9}\.\d{1,9}\.\d{1,9})\s*(?=,|$)")
 
 Catalog = Mapping[str, Sequence[Release]]  # by product, oldest first
 
@@ -64,6 +67,10 @@ def products_of(repro: Repro) -> list[str]:
 
 def axes_of(repro: Repro, options: Options) -> tuple[list[Axis], str | None]:
     """The axes that the job varies, and the provider under test. Needs no release list."""
+    if options.kind == "predict":
+        if PROVIDER not in repro.providers:
+            raise InputError(f"the model is of {PROVIDER}, which this repro does not use")
+        return ["provider"], PROVIDER
     asked = options.axes or tuple(options.selectors)
     target = _target(repro, options.target)
     if "provider" in asked and not repro.providers:
@@ -196,7 +203,11 @@ def _searchable(
 
 def _selected(product: str, options: Options, axis: Axis, catalog: Catalog) -> tuple[Release, ...]:
     by_label = _by_label(product, catalog)
-    labels = versions.select(options.selectors[axis], list(by_label), product)
+    selector = options.selectors.get(axis, "all")
+    if options.kind == "predict":  # it needs no binary, so any release can be named
+        by_label = {label: Release(product, label, "", "") for label in _EXACT.findall(selector)} | by_label
+        by_label = dict(sorted(by_label.items(), key=lambda item: versions.sort_key(item[0])))
+    labels = versions.select(selector, list(by_label), product)
     if options.kind == "run" and len(labels) > 1:
         raise InputError(f"run takes one {axis} release; use matrix for {options.selectors[axis]!r}")
     return tuple(by_label[label] for label in labels)

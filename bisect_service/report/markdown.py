@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bisect_service.experiment import KUBERNETES, OPENTOFU, TERRAFORM
 from bisect_service.outcome.text import flatten
+from bisect_service.report.predictions import model_remarks, predicted_ranges, workaround_lines
 from bisect_service.report.ranges import Json, Range, name_of, ranges_of_axis, ranges_of_matrix, versions_of
 from bisect_service.report.summary import remarks
 
@@ -33,6 +34,16 @@ def as_markdown(kind: str, result: Json) -> str:
         extra = remarks(result) + extra
     if kind == "matrix":
         blocks += [_table(title, ranges) for title, ranges in ranges_of_matrix(result).items()]
+    if kind in ("matrix", "run"):
+        extra = model_remarks(result) + extra
+    if kind == "predict":
+        rows = [
+            (each.span, each.outcome, each.prediction["headline"] or "", each.prediction["explanation"])
+            for each in predicted_ranges(result["predictions"])
+        ]
+        blocks.append(_rows([("hashicorp/kubernetes", "Predicted", "Headline", "Why"), *rows]))
+        blocks += [_fenced(diff)] if (diff := result["reported"]["type_diff"]) else []
+        extra = workaround_lines(result["workarounds"]) + extra
     if result.get("output"):
         blocks.append(
             _fenced("\n".join(result["output"][-1]["output"].strip().splitlines()[-_QUOTED_LINES:]))
@@ -61,6 +72,10 @@ def _changes(axis: Json) -> list[str]:
 def _table(title: str, ranges: Sequence[Range]) -> str:
     rows = [(title, "Verdict", "Evidence", "What happens")]
     rows += [(each.span, each.verdict or "untested", each.evidence, each.what) for each in ranges]
+    return _rows(rows)
+
+
+def _rows(rows: Sequence[tuple[str, str, str, str]]) -> str:
     lines = [f"| {' | '.join(map(_text, row))} |" for row in rows]
     return "\n".join([lines[0], "|---|---|---|---|", *lines[1:]])
 

@@ -4,12 +4,15 @@ import math
 from collections import Counter
 
 from bisect_service import versions
+from bisect_service.report.predictions import model_remarks, prediction_summary
 from bisect_service.report.ranges import Json, describe, name_of, versions_of
 
 
 def summarise(kind: str, result: Json) -> str:
     if kind == "run":
         return _cell_summary(result)
+    if kind == "predict":
+        return prediction_summary(result)
     if kind == "matrix":
         counts = Counter(cell["verdict"] or "not run" for cell in result["cells"])
         tally = ", ".join(
@@ -48,7 +51,7 @@ def remarks(result: Json) -> list[str]:
         )
     if not result["has_symptom"]:
         lines.append("No symptom is stated, so the reported cell's own failure was taken as the bug.")
-    return lines
+    return lines + model_remarks(result)
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,7 +6,7 @@ import select
 import signal
 import subprocess
 import time
-from binascii import a2b_base64
+from binascii import a2b_base64, b2a_base64
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -105,6 +105,9 @@ class CellService:
             "seconds": time.monotonic() - started,
             "data": captures[1].text() if data else "",
         }
+
+    def read(self, path: str) -> str:
+        return b2a_base64(scratch.read(path, self._limits.output)).decode()
 
     def end(self) -> None:
         kill_everything()

@@ -18,6 +18,14 @@ def write(path: str, content: bytes) -> None:
             file.write(content)
 
 
+def read(path: str, most: int) -> bytes:
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode) or status.st_size > most:
+            raise AgentFault(f"{path} is not a file of at most {most >> 20} MB")
+        return file.read(most)
+
+
 def link(path: str, target: str) -> None:
     with _vacated(path) as (folder, name):
         os.symlink(target, name, dir_fd=folder)

@@ -1,0 +1,110 @@
+"""Getting a job its forecast, and the plan of a predict job."""
+
+import asyncio
+from collections import OrderedDict
+from dataclasses import replace
+
+from bisect_service.errors import Fault
+from bisect_service.experiment import Experiment, Toolset
+from bisect_service.jobs.errands import Reply, ask
+from bisect_service.jobs.evidence import cell_id_of
+from bisect_service.jobs.forecast import Forecast
+from bisect_service.jobs.plan import Plan, Situation
+from bisect_service.jobs.survey import Survey
+from bisect_service.morph.ideas import ideas_for
+from bisect_service.morph.inputs import Inputs
+from bisect_service.morph.predict import MODEL_REVISION
+from bisect_service.repro.model import Repro
+from bisect_service.repro.stand_in import PROVIDER
+from bisect_service.store.database import Database
+from bisect_service.store.jobs import Json
+
+CAPTURE = f"capture:{MODEL_REVISION}"
+_WORKAROUNDS = f"workarounds:{MODEL_REVISION}"
+_KEPT_FORECASTS = 16
+# By the cell on which the inputs were captured, whose id is a digest of all that they depend on.
+_forecasts: OrderedDict[str, Forecast] = OrderedDict()
+
+
+async def consult(
+    database: Database, job_id: str, experiment: Experiment, survey: Survey
+) -> tuple[Forecast | None, Reply]:
+    toolset = survey.candidates[0]
+    key = cell_id_of(experiment.digest, toolset)
+    if key not in _forecasts:
+        reply = await ask(database, job_id, experiment, toolset, CAPTURE)
+        if reply.document is None:
+            return None, reply
+        forecast = Forecast(await asyncio.to_thread(Inputs.from_json, reply.document), toolset)
+        wanted = [
+            release.version for release in survey.lines.get("provider", ()) if release.product == PROVIDER
+        ]
+        await asyncio.to_thread(forecast.of, wanted)
+        _forecasts[key] = forecast
+        if len(_forecasts) > _KEPT_FORECASTS:
+            _forecasts.popitem(last=False)
+    return _forecasts[key], Reply()
+
+
+async def plan_prediction(database: Database, job_id: str, repro: Repro, situation: Situation) -> Plan:
+    survey = situation.survey
+    forecast, reply = await consult(database, job_id, repro.experiment, survey)
+    if reply.fault:
+        raise Fault(reply.fault)
+    if forecast is None:
+        return Plan(reply.requests, {})
+    reported = survey.candidates[0]
+    predictions = forecast.of([release.version for release in survey.lines["provider"]])
+    tried = await _workarounds(database, job_id, repro, reported, forecast, situation.options.confirm)
+    answer = {
+        "predictions": [each.as_json() for each in predictions],
+        "reported": forecast.of([_version(reported)])[0].as_json(),
+        "revision": MODEL_REVISION,
+        "notes": list(survey.notes),
+    }
+    return Plan(tried.requests, answer | (tried.document or {}))
+
+
+async def with_model(
+    database: Database, job_id: str, repro: Repro, situation: Situation, plan: Plan, forecast: Forecast
+) -> Plan:
+    """Adds the model's view to a finished plan. With nothing to pin, its ideas are tried too."""
+    answer = plan.answer
+    singles = (
+        [answer]
+        if situation.options.kind == "run"
+        else map(answer.get, ("reported", "opentofu", "terraform"))
+    )
+    for cell in (*answer.get("cells", ()), *filter(None, singles)):
+        cell["predicted"] = forecast.beside(cell)
+    if not answer.get("axes") or not (answer["reported"]["predicted"] or {}).get("agrees"):
+        return plan
+    anchor = situation.anchor()
+    confirm = answer["conclusion"] == "never-worked" and not answer["pin"]
+    tried = await _workarounds(database, job_id, repro, anchor.cell.toolset, forecast, confirm)
+    model = {"predicted_bad": [], "workarounds": (tried.document or {}).get("workarounds", [])}
+    if (axis := answer["axes"].get("provider")) and axis["component"] == PROVIDER:
+        versions = [
+            release["version"] for release in axis["releases"] if not release["version"].startswith("local")
+        ]
+        for first, last in forecast.bad_ranges(versions, repro, anchor.cell.target):
+            seen = {release["verdict"] for release in axis["releases"][first : last + 1]}
+            if None in seen and seen <= {None, "bad"}:
+                model["predicted_bad"].append({"first": versions[first], "last": versions[last]})
+    return replace(plan, requests=tried.requests or plan.requests, answer=answer | {"model": model})
+
+
+async def _workarounds(
+    database: Database, job_id: str, repro: Repro, toolset: Toolset, forecast: Forecast, confirm: bool
+) -> Reply:
+    ideas = await asyncio.to_thread(ideas_for, forecast.inputs, forecast.of([_version(toolset)])[0])
+    if ideas and confirm:
+        reply = await ask(database, job_id, repro.experiment, toolset, _WORKAROUNDS)
+        if not reply.fault:
+            return reply
+    untried: list[Json] = [{"change": idea.text, "confirmed": None} for idea in ideas]
+    return Reply({"workarounds": untried})
+
+
+def _version(toolset: Toolset) -> str:
+    return next(release.version for release in toolset.providers if release.product == PROVIDER)

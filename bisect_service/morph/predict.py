@@ -1,0 +1,110 @@
+"""What each release will do with a repro, and why."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bisect_service.morph.behaviours import Release, is_extrapolated
+from bisect_service.morph.cluster import Answers, Cluster, Oracle
+from bisect_service.morph.inputs import Inputs
+from bisect_service.morph.problems import Problem, Unmodelled
+from bisect_service.morph.run import Ending, run_steps
+from bisect_service.morph.words import dotted
+from bisect_service.outcome.reading import read_run
+from bisect_service.transcript import Entry, Transcript
+
+# Stored beside each prediction, and part of the key of captured inputs. Raise it with any change to either.
+MODEL_REVISION = 1
+UNKNOWN = "unknown"
+_PASSES = "Every manifest converts to its schema's type and back."
+_TOO_DEEP = "A manifest or its schema nests too deeply for the model."
+
+
+@dataclass(frozen=True)
+class Prediction:
+    provider: str
+    outcome: str  # the likeliest of `possible`, or UNKNOWN
+    explanation: str
+    possible: tuple[str, ...] = ()
+    step: int | None = None
+    headline: str | None = None
+    path: str | None = None
+    resource: str | None = None
+    type_diff: str | None = None
+    extrapolated: bool = False  # the release is newer than any that the model knows
+    transcript: Transcript = ()  # what the failing command would print, in short
+    problem: Problem | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        shown = {name: value for name, value in vars(self).items() if name not in ("transcript", "problem")}
+        return shown | {"possible": list(self.possible)}
+
+
+def predict(inputs: Inputs, releases: Iterable[str], oracle: Oracle | None = None) -> list[Prediction]:
+    """`oracle` is asked whatever `inputs` has no answer to, and its answers are kept there."""
+    answers = Answers(inputs, oracle)
+    made: list[tuple[Release, Prediction]] = []
+    predictions = []
+    for version in releases:
+        shared = next((prediction for release, prediction in made if release.stands_for(version)), None)
+        if shared is None:
+            release = Release(version)
+            shared = _predict_one(inputs, release, Cluster(answers))
+            made.append((release, shared))
+        predictions.append(replace(shared, provider=version, extrapolated=is_extrapolated(version)))
+    return predictions
+
+
+def _predict_one(inputs: Inputs, release: Release, cluster: Cluster) -> Prediction:
+    if inputs.unmodelled:
+        return Prediction("", UNKNOWN, inputs.unmodelled)
+    try:
+        return _worded(inputs, run_steps(inputs.steps, release, cluster))
+    except Unmodelled as unmodelled:
+        return Prediction("", UNKNOWN, str(unmodelled))
+    except RecursionError:
+        return Prediction("", UNKNOWN, _TOO_DEEP)
+
+
+def _worded(inputs: Inputs, ending: Ending) -> Prediction:
+    """The product's own reader makes the headline, so that it is the one that a real run gets."""
+    if ending.step is None:
+        return Prediction("", "pass", _PASSES, ("pass",))
+    step = inputs.steps[ending.step - 1]
+    problem = ending.problems[0] if ending.problems else None
+    exit_code = int(problem is not None and not problem.drift)
+    drift = problem.drift if problem else ()
+    entry = Entry(ending.step, f"terraform {step.kind}", exit_code, _output(problem), 0, step.expect, drift)
+    reading = read_run([entry], (), ())
+    if problem is None:
+        return Prediction("", "pass", _PASSES, ("pass",), ending.step, reading.headline, transcript=(entry,))
+    outcomes = ("crash" if each.crash else "drift" if each.drift else "error" for each in ending.problems)
+    return Prediction(
+        provider="",
+        outcome=reading.outcome,
+        explanation=problem.why,
+        possible=tuple(dict.fromkeys(outcomes)),
+        step=ending.step,
+        headline=reading.headline,
+        path=dotted(problem.path) if problem.path else None,
+        resource=problem.address or None,
+        type_diff=problem.type_diff,
+        transcript=(entry,),
+        problem=problem,
+    )
+
+
+def _output(problem: Problem | None) -> str:
+    if problem is None:
+        return ""
+    if crash := problem.crash:
+        if crash.in_terraform:
+            start, package = f"{'!' * 27} TERRAFORM CRASH {'!' * 28}", "terraform/internal"
+        else:
+            start = (
+                "Error: Plugin did not respond\n\nStack trace from the terraform-provider-kubernetes plugin:"
+            )
+            package = "terraform-provider-kubernetes/manifest"
+        frame = f"github.com/hashicorp/{package}/{crash.function}(...)"
+        return f"{start}\n\n{crash.message}\n\ngoroutine 1 [running]:\n{frame}\n"
+    return "".join(f"Error: {each.summary}\n\n{each.detail}\n\n" for each in problem.errors)

@@ -1,0 +1,1 @@
+"""Captures the model's inputs from real Terraform and a real API server, without the provider."""
