@@ -16,6 +16,8 @@ OPENTOFU = "opentofu"
 KUBERNETES = "kubernetes"
 ETCD = "etcd"
 
+LOCAL_VERSION = "999.0.0"  # of a build that the user made, which counts as the newest release
+
 # The file in the working folder that holds the cluster's credentials, and the name of its one
 # context, cluster and user.
 KUBECONFIG = "kubeconfig"
@@ -80,6 +82,8 @@ class Release:
     @property
     def label(self) -> str:
         """The version as users write it."""
+        if self.version == LOCAL_VERSION and self.sha256:
+            return f"local-{self.sha256[:8]}"
         return f"tofu-{self.version}" if self.product == OPENTOFU else self.version
 
 

@@ -1,7 +1,7 @@
 """What a job is asked to do. The command line and the HTTP API share these names."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from bisect_service.errors import InputError
 
@@ -45,3 +45,11 @@ class Options:
             raise InputError(f"confirm belongs to predict, not {self.kind}")
         if not 1 <= self.repeat <= MOST_REPEATS:
             raise InputError(f"repeat must be from 1 to {MOST_REPEATS}")
+
+
+@dataclass(frozen=True)
+class JobOptions(Options):
+    """As stored. No request over HTTP can set what this adds."""
+
+    builds: dict[Axis, dict[str, Any]] = field(default_factory=dict)  # local binaries, as releases
+    nightly: bool = False

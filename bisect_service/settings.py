@@ -29,6 +29,7 @@ class Settings:
     token: str | None = field(default=None, repr=False)  # what commands show to a server
     webhook_url: str | None = field(default=None, repr=False)  # told of each night's changes
     public_url: str | None = None  # where users reach the service, with no final slash
+    alive_file: Path | None = None  # touched while a worker reaches its database
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -57,11 +58,19 @@ class Settings:
             token=(_setting("TOKEN") or "").strip() or None,
             webhook_url=_url("WEBHOOK_URL", "https", "http"),
             public_url=(_url("PUBLIC_URL", "https", "http") or "").rstrip("/") or None,
+            alive_file=Path(alive) if (alive := _setting("ALIVE_FILE")) else None,
         )
 
 
 def _setting(name: str) -> str | None:
-    return os.environ.get(f"TFBISECT_{name}") or None
+    """TFBISECT_X_FILE names a file that holds the value, which keeps a secret out of the environment."""
+    variable = f"TFBISECT_{name}"
+    if os.environ.get(variable) or not (file := os.environ.get(f"{variable}_FILE")):
+        return os.environ.get(variable) or None
+    try:
+        return Path(file).read_text("utf-8-sig").strip() or None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{variable}_FILE cannot be read: {error}") from None
 
 
 def _url(name: str, *schemes: str) -> str | None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from bisect_service.errors import InputError, Place
+from bisect_service.experiment import LOCAL_VERSION
 
 # How far a release may lie from a known one of its major and still be taken for real.
 PLAUSIBLE_MINORS = 3
@@ -65,13 +66,17 @@ def is_opentofu(text: str) -> bool:
     return _OPENTOFU.match(text) is not None
 
 
+def is_local(label: str) -> bool:
+    return label.startswith("local-")
+
+
 def is_prerelease(label: str) -> bool:
     return bool(_parse(label).suffix)
 
 
 def sort_key(label: str) -> SortKey:
     """Oldest first, a pre-release before its release, and all of OpenTofu after all of Terraform."""
-    return _parse(label).key
+    return _parse(LOCAL_VERSION if is_local(label) else label).key
 
 
 def exact(text: str, available: Sequence[str], what: str, place: Place | None = None) -> str:
@@ -142,6 +147,8 @@ def allows(constraints: Sequence[tuple[str, Place]], label: str, for_provider: b
 
 def adjacent(a: str, b: str) -> bool:
     """Whether the numbering puts `b` straight after `a`."""
+    if is_local(b):
+        return False
     older, newer = _parse(a), _parse(b)
     comparable = older.opentofu == newer.opentofu and not older.suffix and not newer.suffix
     return comparable and older.key < newer.key and not missing_between(a, b)
@@ -149,6 +156,8 @@ def adjacent(a: str, b: str) -> bool:
 
 def missing_between(a: str, b: str) -> list[str]:
     """Releases after `a` and before `b` that the numbering implies; at most MOST_MISSING."""
+    if is_local(b):
+        return []
     older, newer = _parse(a), _parse(b)
     if older.opentofu != newer.opentofu:
         return []

@@ -21,7 +21,10 @@ BUG = "Error: The bug\n\nIt broke."
 
 
 class Shop:
-    async def releases(self, product):
+    def is_complete(self, product, engine):
+        return False
+
+    async def releases(self, product, engine="terraform", afresh=False):
         return [Release(product, v, digest_of([product, v]), "") for v in LINES.get(product, [])]
 
     async def parse_errors(self, sources, terraform):

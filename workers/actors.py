@@ -13,7 +13,7 @@ from bisect_service.settings import Settings
 from workers.toolchains.cache import OnProgress
 from workers.worker import Worker
 
-# How long an idle thread takes to notice that it should stop. Messages wake it at once.
+# How long an idle thread takes to notice that it should stop, or a message in Redis.
 _IDLE_MILLISECONDS = 50
 
 
@@ -28,8 +28,16 @@ class Crew:
         on_fetch: OnProgress | None = None,
         only_job: str | None = None,
     ) -> None:
+        self._crier = None
         # No retries and no time limits: leases and the sandbox's own limits do both jobs.
-        broker = StubBroker(middleware=[AsyncIO()])
+        broker: dramatiq.Broker
+        if settings.broker_url and only_job is None:
+            from workers.crier import Crier, redis_broker
+
+            broker = redis_broker(settings.broker_url, [AsyncIO()])
+            self._crier = Crier(settings.broker_url)
+        else:
+            broker = StubBroker(middleware=[AsyncIO()])
         self._worker = Worker(
             settings, wake=self.wake, on_change=on_change, on_fetch=on_fetch, only_job=only_job
         )
@@ -43,6 +51,11 @@ class Crew:
 
     def wake(self) -> None:
         """Safe from any thread."""
+        if self._crier:
+            # Another worker may take the message, and Redis may be down.
+            _actors_loop().call_soon_threadsafe(self._worker.stir)
+            self._crier.cry()
+            return
         for actor, lane in self._actors:
             for _ in range(max(lane.free, 1)):
                 actor.send()
@@ -54,10 +67,14 @@ class Crew:
 
     async def __aexit__(self, *_: object) -> None:
         await _on_actors_loop(self._worker.close())
-        await asyncio.to_thread(self._threads.stop)
+        await asyncio.to_thread(self._threads.stop, timeout=5_000)
+
+
+def _actors_loop() -> asyncio.AbstractEventLoop:
+    thread = get_event_loop_thread()
+    assert thread is not None
+    return thread.loop
 
 
 async def _on_actors_loop(work: Coroutine[Any, Any, None]) -> None:
-    thread = get_event_loop_thread()
-    assert thread is not None
-    await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, thread.loop))
+    await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, _actors_loop()))

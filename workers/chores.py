@@ -1,10 +1,65 @@
 """What each of the service's workers does every few seconds. A one-job command does none of it."""
 
+import logging
+import time
 from collections.abc import Awaitable, Callable
 
 from bisect_service.settings import Settings
+from bisect_service.store import watches
 from bisect_service.store.database import Database
-from workers.toolchains.cache import Toolchains
+
+log = logging.getLogger(__name__)
+
+MOST_DELIVERIES = 12  # the pauses grow with the square, so the last comes about four hours after the first
+_FIRST_PAUSE_SECONDS = 30
+_WEBHOOK_SECONDS = 10
+
+
+async def keep_watches(database: Database, settings: Settings) -> bool:
+    from bisect_service.jobs import watching
+
+    await watching.close_ended(database, notify=settings.webhook_url is not None)
+    return await watching.start_due(database, time.time())
+
+
+async def call_webhook(database: Database, settings: Settings) -> bool:
+    """At least once for each night. A receiver can tell a repeat by the night's id."""
+    if settings.webhook_url is None:
+        return False
+    import aiohttp
+
+    from bisect_service.jobs.watching import night_json
+    from bisect_service.report.feed import as_message
+
+    while claimed := await watches.claim_delivery(database, _FIRST_PAUSE_SECONDS):
+        night_id, attempt = claimed
+        if (night := await watches.night(database, night_id)) is None:
+            continue
+        message = as_message(night_json(night), settings.public_url)
+        try:
+            async with (
+                aiohttp.ClientSession(
+                    timeout=aiohttp.ClientTimeout(_WEBHOOK_SECONDS), trust_env=True
+                ) as session,
+                session.post(settings.webhook_url, json=message, allow_redirects=False) as response,
+            ):
+                failure = None if response.status < 300 else f"status {response.status}"
+        except (aiohttp.ClientError, TimeoutError) as error:
+            failure = type(error).__name__  # its text has the address, which is often the secret
+        if failure:
+            log.warning("the webhook failed", extra={"night": night_id, "attempt": attempt, "cause": failure})
+        if not failure or attempt >= MOST_DELIVERIES:
+            await watches.mark_delivered(database, night_id)
+    return False
+
+
+async def show_life(database: Database, settings: Settings) -> bool:
+    """For a container's health check: the file is as old as the last answer from the database."""
+    if settings.alive_file:
+        await database.ping()
+        settings.alive_file.touch()
+    return False
+
 
 # Each repeats on its own, so a slow one holds up no other. True: it made work, so wake the lanes.
-CHORES: list[Callable[[Database, Toolchains, Settings], Awaitable[bool]]] = []
+CHORES: list[Callable[[Database, Settings], Awaitable[bool]]] = [keep_watches, call_webhook, show_life]

@@ -46,6 +46,7 @@ class Runner:
 
     async def run(self, experiment: Experiment, toolset: Toolset, mode: Mode) -> Transcript:
         """Raises Fault for whatever is not the cell's own outcome."""
+        toolset = self._toolchains.for_cell(toolset)
         fast = mode == Mode.FAST and commands.can_skip_init(experiment, toolset)
         async with self._toolchains.holding(toolset.releases):
             folders = await self._fetch(toolset.releases)
@@ -111,6 +112,9 @@ class Runner:
             raise Fault(f"the syntax check took more than {PARSE_SECONDS} s")
         output = ran["output"] if ran["exit_code"] else ""
         return re.sub(r"tfbisect-source-\d+\.tf", lambda alias: names.get(alias[0], alias[0]), output)
+
+    async def sweep(self) -> None:
+        await self._launcher.sweep()
 
     async def sandbox_name(self) -> str:
         return (await self._launcher.backend()).name

@@ -2,12 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+import math
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from bisect_service.errors import Fault
 
 log = logging.getLogger(__name__)
+
+_PLENTY = 16  # runs
+_REST = 20  # so planning takes about a twentieth of a worker's time
 
 
 class Lane:
@@ -49,6 +54,36 @@ class Lane:
             log.exception("a worker stopped short; the next heartbeat starts it again")
         finally:
             self._loops.discard(asyncio.current_task())
+
+
+class Pace:
+    """Planning a large matrix takes long, so while it has runs queued it is planned only now and then."""
+
+    def __init__(self) -> None:
+        self._not_before: dict[str, float] = {}
+
+    def is_due(self, job_id: str) -> bool:
+        return time.monotonic() >= self._not_before.get(job_id, 0)
+
+    def forget_pauses(self) -> bool:
+        """For when the queue is empty. An advance that is under way keeps its place."""
+        before = len(self._not_before)
+        self._not_before = {job_id: at for job_id, at in self._not_before.items() if at == math.inf}
+        return len(self._not_before) < before
+
+    @contextmanager
+    def advancing(self, job_id: str) -> Iterator[list[int]]:
+        """Add to the list how many runs are left."""
+        left: list[int] = []
+        started = time.monotonic()
+        if job_id in self._not_before:
+            self._not_before[job_id] = math.inf
+        try:
+            yield left
+        finally:
+            self._not_before.pop(job_id, None)
+            if sum(left) > _PLENTY:
+                self._not_before[job_id] = started + _REST * (time.monotonic() - started)
 
 
 class Turns:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from bisect_service.errors import Fault, InputError, NoSandbox
@@ -20,7 +20,7 @@ from bisect_service.store.tasks import Task
 from bisect_service.transcript import Transcript
 from workers.chores import CHORES
 from workers.toolchains.cache import OnProgress, Toolchains
-from workers.turns import Lane, Turns
+from workers.turns import Lane, Pace, Turns
 
 if TYPE_CHECKING:
     from workers.runner import Runner
@@ -30,7 +30,9 @@ log = logging.getLogger(__name__)
 LEASE_SECONDS = 15
 PLANNERS = 2
 _HEARTBEAT_SECONDS = 1
+_GRACE_BEATS = 5
 _CHORE_SECONDS = 3
+_LOOK_AHEAD_SECONDS = 0.1
 _FETCH_AHEAD = 4
 _BEGIN_ATTEMPTS = 3
 
@@ -52,9 +54,11 @@ class Worker:
         self._database = Database(settings.database_url)
         self._toolchains = Toolchains(settings, on_fetch)
         self._turns = Turns()
+        self._pace = Pace()
         self._beginning: set[str] = set()
         self._running: dict[Task, asyncio.Task[Transcript | Json]] = {}
         self._background: set[asyncio.Task[None]] = set()
+        self._looking_ahead: asyncio.Task[None] | None = None
         self.planning = Lane(PLANNERS, self._plan_one)
         self.cells = Lane(settings.slots, self._run_one)
 
@@ -69,7 +73,8 @@ class Worker:
         self._spawn(self._heartbeat())
         if self._only is None:
             for chore in CHORES:
-                self._spawn(self._repeat(chore))
+                self._spawn(self._repeat(partial(chore, self._database, self._settings)))
+            self._spawn(self._repeat(self._sweep))
 
     async def close(self) -> None:
         """Stops at once. What was under way goes back to the queue."""
@@ -87,8 +92,17 @@ class Worker:
         await self._toolchains.close()
         await self._database.close()
 
-    async def releases(self, product: str) -> list[Release]:
-        return await self._toolchains.releases(product)
+    def stir(self) -> None:
+        """Looks for work without a message."""
+        for lane in (self.planning, self.cells):
+            for _ in range(max(lane.free, 1)):
+                self._spawn(lane.work())
+
+    async def releases(self, product: str, engine: str, afresh: bool) -> list[Release]:
+        return await (self._toolchains.list_afresh if afresh else self._toolchains.releases)(product, engine)
+
+    def is_complete(self, product: str, engine: str) -> bool:
+        return self._toolchains.is_complete(product, engine)
 
     async def parse_errors(self, sources: Mapping[str, bytes], terraform: Release) -> str:
         async with self._toolchains.holding([terraform]):
@@ -99,13 +113,14 @@ class Worker:
 
     async def _plan_one(self) -> bool:
         waiting = await jobs.needing_attention(self._database, self._only)
-        for job_id in (job_id for job_id, state in waiting if state == "running"):
+        stale = [job_id for job_id, state in waiting if state == "running" and self._pace.is_due(job_id)]
+        for job_id in stale:
             await self._advance(job_id)
         any_queued = any(state == "queued" for _, state in waiting)
         if any_queued and (claimed := await jobs.claim_queued(self._database, LEASE_SECONDS, self._only)):
             await self._begin(claimed)
             await self._advance(claimed)
-        return bool(waiting)
+        return bool(stale) or any_queued
 
     async def _begin(self, job_id: str) -> None:
         self._beginning.add(job_id)
@@ -118,25 +133,31 @@ class Worker:
 
     async def _advance(self, job_id: str) -> None:
         async with self._failing(job_id):
-            await advance(self._database, job_id)
+            with self._pace.advancing(job_id) as left:
+                left.append(await advance(self._database, job_id))
         self._on_change(job_id)
         self._wake()
 
     async def _run_one(self) -> bool:
         task = await tasks.claim(self._database, LEASE_SECONDS, self._only)
         if task is None:
+            if self._pace.forget_pauses():
+                self._spawn(self.planning.work())
             return False
-        self._spawn(self._fetch_ahead())
+        if self._looking_ahead is None or self._looking_ahead.done():
+            self._looking_ahead = self._spawn(self._fetch_ahead())
         self._running[task] = running = asyncio.create_task(self._execute(task))
         try:
             await asyncio.wait([running])
+            if running.cancelled():
+                return True
+            async with self._failing(task.job_id):
+                await self._record(task, running)
         finally:
             running.cancel()
             await asyncio.wait([running])
             del self._running[task]
-        if not running.cancelled():
-            async with self._failing(task.job_id):
-                await self._record(task, running)
+        if self._pace.is_due(task.job_id):
             await self._advance(task.job_id)
             await self._stop_unwanted()
         return True
@@ -159,14 +180,22 @@ class Worker:
         return transcript
 
     async def _record(self, task: Task, running: asyncio.Task[Transcript | Json]) -> None:
+        """Outwaits an absent database, so that a finished run is not made again."""
+        product, fault = None, None
         try:
             product = running.result()
         except NoSandbox:
             raise
-        except (Fault, OSError) as fault:
-            await tasks.finish(self._database, task, None, str(fault))
-        else:
-            await tasks.finish(self._database, task, product, None)
+        except (Fault, OSError) as error:
+            fault = str(error)
+        while True:
+            try:
+                await tasks.finish(self._database, task, product, fault)
+                break
+            except DatabaseFault as absence:
+                log.warning("%s", absence)
+                await asyncio.sleep(_HEARTBEAT_SECONDS)
+        if fault is None:
             await tasks.share(self._database, task)
 
     @asynccontextmanager
@@ -190,8 +219,14 @@ class Worker:
         """A failure here comes up again, and is reported, when the cell runs."""
         with suppress(Fault):
             toolsets = await tasks.upcoming(self._database, _FETCH_AHEAD, self._only)
-            releases = {release for toolset in toolsets for release in toolset.releases}
-            await asyncio.gather(*map(self._toolchains.ensure, releases), return_exceptions=True)
+            releases = {
+                release for toolset in toolsets for release in self._toolchains.for_cell(toolset).releases
+            }
+            self._spawn(self._fetch(releases))
+            await asyncio.sleep(_LOOK_AHEAD_SECONDS)
+
+    async def _fetch(self, releases: set[Release]) -> None:
+        await asyncio.gather(*map(self._toolchains.ensure, releases), return_exceptions=True)
 
     async def _stop_unwanted(self) -> None:
         """Renews the leases of running cells, and stops those that were withdrawn."""
@@ -204,22 +239,26 @@ class Worker:
 
     async def _heartbeat(self) -> None:
         """Also makes up for lost messages and lost workers, from the first moment on."""
+        grace = 0  # beats after an outage, in which other workers can renew leases that ran out meanwhile
         while True:
             try:
                 await self._stop_unwanted()
                 if self._beginning:
                     await jobs.renew(self._database, list(self._beginning), LEASE_SECONDS)
-                for task in await tasks.expired(self._database, self._only):
+                lost = await tasks.expired(self._database, self._only)
+                for task in lost if not grace else ():
                     await tasks.finish(self._database, task, None, "the worker that ran this cell was lost")
-                self._wake()
+                grace = max(grace - 1, 0)
+                self.stir()
             except DatabaseFault as fault:
                 log.warning("%s", fault)
+                grace = _GRACE_BEATS
             await asyncio.sleep(_HEARTBEAT_SECONDS)
 
-    async def _repeat(self, chore: Callable[[Database, Toolchains, Settings], Awaitable[bool]]) -> None:
+    async def _repeat(self, chore: Callable[[], Awaitable[bool]]) -> None:
         while True:
             try:
-                if await chore(self._database, self._toolchains, self._settings):
+                if await chore():
                     self._wake()
             except Fault as fault:
                 log.warning("%s", fault)
@@ -227,10 +266,17 @@ class Worker:
                 log.exception("a chore stopped short")
             await asyncio.sleep(_CHORE_SECONDS)
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    async def _sweep(self) -> bool:
+        """Removes what a killed worker on this machine left behind."""
+        await asyncio.to_thread(self._toolchains.tools.remove_unfinished)
+        await self._runner.sweep()
+        return False
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._background.add(task)
         task.add_done_callback(self._background.discard)
+        return task
 
 
 async def _retried(attempt: Callable[[], Awaitable[None]]) -> None:

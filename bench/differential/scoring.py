@@ -97,7 +97,7 @@ def _place(output: str, headline: str | None) -> Place | None:
     if found := _CHANGED_VALUE.search(text):
         return Place(steps_of(found[1]), exact=not re.search("has vanished|has appeared", text))
     if found := _AT_ATTRIBUTE.search(text) or _REJECTED_FIELD.search(text):
-        return Place(steps_of(found[1]))
+        return Place(steps_of(found[1]), exact=_WRAPPER not in text)
     beside = [each for each in diagnostics if leading.summary.startswith(_HEADER) or _WRAPPER in each.detail]
     paths = [steps_of(found[1]) for each in beside if (found := _AT_ATTRIBUTE.search(each.detail))]
     return Place(max(paths, key=len), exact=False) if paths else None

@@ -7,23 +7,28 @@ from typing import Any, TypeVar
 
 import click
 
+from bisect_service.cli.shared import (
+    NOT_GOOD,
+    OUR_FAULT,
+    json_option,
+    read_repro,
+    server_option,
+    target_option,
+)
 from bisect_service.errors import Fault, InputError
-from bisect_service.options import AXES, Kind, Options
-from bisect_service.shipped import example_folder
+from bisect_service.options import AXES, Axis, Kind, Options
 
-NOT_GOOD = 1
-OUR_FAULT = 3
-
+_PROGRAM = click.Path(exists=True, dir_okay=False, path_type=Path)
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def _answering(command: Command) -> Command:
     for decorate in (
-        click.option("--server", metavar="URL", help="Have a running service do the work."),
+        server_option,
         click.option(
             "--markdown", is_flag=True, help="Print the answer as Markdown, to paste into an issue."
         ),
-        click.option("--json", "as_json", is_flag=True, help="Print one JSON document."),
+        json_option,
         click.argument("repro"),
     ):
         command = decorate(command)
@@ -37,7 +42,9 @@ def _shared(command: Command) -> Command:
         click.option(
             "--plain", is_flag=True, help="No shortcuts: a real init and a new cluster for every run."
         ),
-        click.option("--target", metavar="PROVIDER", help="The provider under test, if there are several."),
+        target_option,
+        click.option("--terraform-binary", type=_PROGRAM, help="A local build, as the newest release."),
+        click.option("--provider-binary", type=_PROGRAM, help="A local build, as the newest release."),
     ):
         command = decorate(command)
     return command
@@ -103,7 +110,23 @@ def predict(**arguments: Any) -> None:
     _do("predict", **arguments)
 
 
-COMMANDS = (bisect, matrix, run, predict)
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--provider-binary", type=_PROGRAM)
+@click.option("--terraform-binary", type=_PROGRAM)
+@click.option("--check", is_flag=True, help="Exit with 1 if the build breaks a repro.")
+@json_option
+def verify(folder: Path, check: bool, as_json: bool, **binaries: Path | None) -> int:
+    """Say which of the repros in FOLDER a local build fixes or breaks, against the newest release."""
+    from bisect_service.cli.verification import verify_folder
+
+    if len([path for path in binaries.values() if path]) != 1:
+        raise InputError("give one of --provider-binary and --terraform-binary")
+    effects = verify_folder(folder, lambda repro: answer_of("matrix", str(repro), None, **binaries), as_json)
+    return OUR_FAULT if "not run" in effects else NOT_GOOD if check and "broken" in effects else 0
+
+
+COMMANDS = (bisect, matrix, run, predict, verify)
 
 
 def _has_fault(cells: list[dict[str, Any]]) -> bool:
@@ -119,15 +142,22 @@ def _status(cells: list[dict[str, Any]], check: bool) -> int:
 def _do(
     kind: Kind, repro: str, server: str | None, as_json: bool, markdown: bool, **chosen: Any
 ) -> dict[str, Any]:
-    from bisect_service.cli.interrupts import run_interruptibly
-    from bisect_service.cli.progress import showing_progress
-    from bisect_service.repro.folder import read_folder
-
     if as_json and markdown:
         raise InputError("choose one of --json and --markdown")
+    result = answer_of(kind, repro, server, **chosen)
+    _print(kind, result, as_json=as_json, markdown=markdown)
+    return result
+
+
+def answer_of(kind: Kind, repro: str, server: str | None, **chosen: Any) -> dict[str, Any]:
+    from bisect_service.cli.interrupts import run_interruptibly
+    from bisect_service.cli.progress import showing_progress
+
+    binaries: dict[Axis, Path] = {axis: path for axis in AXES if (path := chosen.pop(f"{axis}_binary", None))}
+    if binaries and server:
+        raise InputError("a service takes no binaries; leave out --server to try a local build")
     options = Options(kind, **chosen)
-    is_example = repro.startswith("example:")
-    files, notes = read_folder(example_folder(repro.removeprefix("example:")) if is_example else Path(repro))
+    files, notes = read_repro(repro)
     with showing_progress(kind) as progress:
         if server:
             from bisect_service.cli.remote import do_remotely
@@ -136,12 +166,11 @@ def _do(
         else:
             from bisect_service.cli.local import do_locally
 
-            job = run_interruptibly(do_locally(files, notes, options, progress))
+            job = run_interruptibly(do_locally(files, notes, options, progress, binaries))
     if job["state"] != "done":
         error = job["error"] or {"cause": "fault", "message": f"the job was {job['state']}"}
         raise (InputError if error["cause"] == "input" else Fault)(error["message"])
     result: dict[str, Any] = job["result"]
-    _print(kind, result, as_json=as_json, markdown=markdown)
     return result
 
 

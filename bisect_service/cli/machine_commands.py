@@ -6,14 +6,13 @@ from dataclasses import asdict
 
 import click
 
+from bisect_service.cli.shared import json_option
 from bisect_service.settings import Settings
 from bisect_service.shipped import example_folder, example_names
 
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-
 
 @click.command()
-@_json_option
+@json_option
 def doctor(as_json: bool) -> int:
     """Say what this machine can and cannot do."""
     from bisect_service.cli.doctor import examine
@@ -31,7 +30,7 @@ def doctor(as_json: bool) -> int:
 
 
 @click.group(invoke_without_command=True)
-@_json_option
+@json_option
 @click.pass_context
 def cache(context: click.Context, as_json: bool) -> None:
     """List or prune the downloaded binaries."""
@@ -40,7 +39,7 @@ def cache(context: click.Context, as_json: bool) -> None:
 
 
 @cache.command("list")
-@_json_option
+@json_option
 def list_cache(as_json: bool) -> None:
     """List the downloaded binaries."""
     from workers.toolchains.cache import Toolchains
@@ -63,7 +62,7 @@ def list_cache(as_json: bool) -> None:
 @cache.command()
 @click.option("--older-than", default=30, metavar="DAYS", type=click.IntRange(0), show_default=True)
 @click.option("--all", "everything", is_flag=True, help="Every release, however lately used.")
-@_json_option
+@json_option
 def prune(older_than: int, everything: bool, as_json: bool) -> None:
     """Remove releases that have not been used lately. Those in use now stay."""
     from workers.toolchains.cache import Toolchains

@@ -14,12 +14,9 @@ from bisect_service.cli import (
     service_commands,
     token_commands,
 )
+from bisect_service.cli.shared import BAD_INPUT, INTERRUPTED, OUR_FAULT
 from bisect_service.errors import Fault, InputError
 from bisect_service.outcome.text import strip_colour
-
-BAD_INPUT = 2
-OUR_FAULT = 3
-INTERRUPTED = 130
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -1,5 +1,103 @@
-"""nightly"""
+"""nightly: adding, listing, removing and running watches."""
+
+import json
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
 
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from bisect_service.cli.shared import OUR_FAULT, json_option, read_repro, server_option, target_option
+from bisect_service.errors import InputError
+from bisect_service.options import Options
+from bisect_service.outcome.text import flatten
+
+if TYPE_CHECKING:
+    from bisect_service.cli.watches import Watches
+
+
+@click.group()
+def nightly() -> None:
+    """Watch repros for new releases. A running `serve` or `worker` keeps the schedule."""
+
+
+@nightly.command()
+@click.argument("repro")
+@click.option("--provider", metavar="RELEASES", help="As for matrix. With no axis given, all.")
+@click.option("--terraform", metavar="RELEASES")
+@click.option("--kubernetes", metavar="RELEASES")
+@click.option("--schedule", metavar="CRON", default="0 3 * * *", show_default=True, help="In UTC.")
+@target_option
+@server_option
+@json_option
+def add(repro: str, schedule: str, server: str | None, as_json: bool, **chosen: Any) -> None:
+    """Run this matrix every night, and record what changes."""
+    watch = _watches(server).add(read_repro(repro)[0], Options("matrix", **chosen), schedule)
+    click.echo(json.dumps(watch) if as_json else _line(watch))
+
+
+@nightly.command("list")
+@server_option
+@json_option
+def list_watches(server: str | None, as_json: bool) -> None:
+    """Show each watch and when it runs next."""
+    listed = _watches(server).listed()
+    lines = (
+        map(_line, listed) if listed else ["There are no watches; `tfbisect nightly add REPRO` makes one."]
+    )
+    click.echo(json.dumps({"watches": listed}) if as_json else "\n".join(lines))
+
+
+@nightly.command()
+@click.argument("watch")
+@server_option
+@json_option
+def remove(watch: str, server: str | None, as_json: bool) -> None:
+    """Remove a watch and its nights. The repro and its results stay."""
+    _watches(server).remove(_checked(watch))
+    click.echo(json.dumps({"removed": watch}) if as_json else f"Removed {watch}.")
+
+
+@nightly.command()
+@click.argument("watch", required=False)
+@server_option
+@json_option
+def run(watch: str | None, server: str | None, as_json: bool) -> None:
+    """Run a night now, for one watch or for all, and show what changed."""
+    from bisect_service.cli.progress import showing_progress
+    from bisect_service.report.feed import night_lines
+
+    watches, nights = _watches(server), []
+    for watch_id in [_checked(watch)] if watch else [each["id"] for each in watches.listed()]:
+        with showing_progress("matrix") as progress:
+            nights.append(night := watches.run(watch_id, progress))
+        if not as_json:
+            click.echo(flatten(f"{night['title'] or night['repro']}: {night['summary']}"))
+            for line in night_lines(night) or ["No change."] * (night["state"] == "done"):
+                click.echo(f"  {flatten(line)}")
+    if as_json:
+        click.echo(json.dumps({"nights": nights}))
+    if any(night["state"] != "done" for night in nights):
+        raise click.exceptions.Exit(OUR_FAULT)
+
+
+def _watches(server: str | None) -> "Watches":
+    from bisect_service.cli.watches import LocalWatches, RemoteWatches
+
+    return RemoteWatches(server) if server else LocalWatches()
+
+
+def _checked(watch_id: str) -> str:
+    if not (watch_id.isascii() and watch_id.isalnum()):
+        raise InputError("there is no such watch; see `tfbisect nightly list`")
+    return watch_id
+
+
+def _line(watch: dict[str, Any]) -> str:
+    selectors = " ".join(f"--{name} {text}" for name, text in watch["selectors"].items())
+    when = f"{datetime.fromtimestamp(watch['next_run'], UTC):%Y-%m-%d %H:%M} UTC"
+    return flatten(
+        f"{watch['id']} next {when} ({watch['schedule']}) {selectors}: {watch['title'] or watch['repro']}"
+    )
+
+
+COMMANDS = (nightly,)

@@ -2,10 +2,10 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Self
 
 import aiohttp
 from yarl import URL
@@ -21,26 +21,49 @@ _RECONNECTS = 30
 _LONGEST_EVENT = 64 * 2**20
 
 
+class Client:
+    def __init__(self, server: str) -> None:
+        self._base = _base_url(server)
+        self._session = aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(total=None, connect=10),
+            read_bufsize=_LONGEST_EVENT,
+            headers=_credentials(self._base),
+            middlewares=[_no_redirects],
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def call(self, method: str, path: str, **request: Any) -> Any:
+        """`path` is as the service gives it, from its own root."""
+        relative = URL(path)
+        url = (self._base / relative.path.lstrip("/")).with_query(relative.query)
+        try:
+            async with self._session.request(method, url, **request) as response:
+                await _raise_problem(response)
+                return await response.json() if response.status != 204 else None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Fault(f"no answer from the service at {self._base.with_user(None)}: {error}") from error
+
+    async def follow(self, job_id: str, progress: Progress) -> dict[str, Any]:
+        """Until the job ends. It is cancelled if this is."""
+        try:
+            return await _follow(self._session, self._base / "api/v1/jobs" / job_id, progress)
+        except asyncio.CancelledError:
+            with suppress(Fault, InputError):
+                await self.call("POST", f"/api/v1/jobs/{job_id}/cancel")
+            raise
+
+
 async def do_remotely(
     server: str, files: Files, notes: Sequence[str], options: Options, progress: Progress
 ) -> dict[str, Any]:
-    base = _base_url(server)
-    timeout = aiohttp.ClientTimeout(total=None, connect=10)
-    async with aiohttp.ClientSession(
-        timeout=timeout, read_bufsize=_LONGEST_EVENT, headers=_credentials(base), middlewares=[_no_redirects]
-    ) as session:
-        try:
-            async with session.post(base / "api/v1/jobs", data=_form(files, options)) as response:
-                await _raise_problem(response)
-                job_url = base / "api/v1/jobs" / (await response.json())["id"]
-            try:
-                job = await _follow(session, job_url, progress)
-            except asyncio.CancelledError:
-                with suppress(aiohttp.ClientError, InputError):
-                    (await session.post(job_url / "cancel")).release()
-                raise
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise Fault(f"no answer from the service at {base.with_user(None)}: {error}") from error
+    async with Client(server) as client:
+        accepted = await client.call("POST", "/api/v1/jobs", data=form_of(files, asdict(options)))
+        job = await client.follow(accepted["id"], progress)
     if job["result"]:
         # What was left out here never reached the service.
         job["result"]["notes"] = list(dict.fromkeys([*notes, *job["result"]["notes"]]))
@@ -81,13 +104,11 @@ async def _no_redirects(
     return response
 
 
-def _form(files: Files, options: Options) -> aiohttp.FormData:
+def form_of(files: Files, fields: Mapping[Any, object]) -> aiohttp.FormData:
     form = aiohttp.FormData()
-    for name, value in {**asdict(options), "axis": None}.items():
-        if value is not None:
+    for name, given in fields.items():
+        for value in given if isinstance(given, tuple) else [given] * (given is not None):
             form.add_field(name, str(value))
-    for axis in options.axes:
-        form.add_field("axis", axis)
     form.add_field("archive", pack(files), filename="repro.tar.gz")
     return form
 

@@ -1,23 +1,42 @@
-"""The API and a crew of workers in one process."""
+"""The service's processes: the API, a crew of workers, or both."""
 
 import asyncio
+from contextlib import AsyncExitStack
 
 import click
 
 from bisect_service.jobs.follow import Doorbell
 from bisect_service.settings import Settings
 from bisect_service.store.database import Database
-from bisect_service.web.context import Service
-from bisect_service.web.server import listening
 from workers.actors import Crew
 
 
-async def serve_forever(settings: Settings, host: str, port: int) -> None:
+async def serve_forever(settings: Settings, host: str, port: int, with_workers: bool) -> None:
+    from bisect_service.web.context import Service
+    from bisect_service.web.server import listening
+    from workers.toolchains.cache import Toolchains
+
     doorbell = Doorbell()
-    async with (
-        Database(settings.database_url) as database,
-        Crew(settings, on_change=doorbell.ring) as crew,
-        listening(Service(database, doorbell, crew.wake), host, port) as url,
-    ):
-        click.echo(f"Listening on {url}")
+    async with AsyncExitStack() as stack:
+        database = await stack.enter_async_context(Database(settings.database_url))
+        if with_workers:
+            wake = (await stack.enter_async_context(Crew(settings, on_change=doorbell.ring))).wake
+        elif settings.broker_url:
+            from workers.crier import Crier
+
+            wake = Crier(settings.broker_url).cry
+        else:
+            wake = _nobody
+        service = Service(database, doorbell, wake, Toolchains(settings).releases, settings)
+        click.echo(f"Listening on {await stack.enter_async_context(listening(service, host, port))}")
         await asyncio.Event().wait()
+
+
+async def work_forever(settings: Settings) -> None:
+    async with Database(settings.database_url), Crew(settings, on_change=lambda job_id: None):
+        click.echo(f"Working on up to {settings.slots} cells at a time")
+        await asyncio.Event().wait()
+
+
+def _nobody() -> None:
+    """With no broker, workers find new jobs at their next heartbeat."""

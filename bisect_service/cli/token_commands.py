@@ -1,21 +1,14 @@
 """Making and withdrawing the tokens that the service asks for."""
 
 import json
-from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from bisect_service.cli.shared import json_option, on_database
 from bisect_service.errors import InputError
-from bisect_service.settings import Settings
 
-if TYPE_CHECKING:
-    from bisect_service.store.database import Database
-
-T = TypeVar("T")
 _LONGEST_NAME = 100
-_as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
 
 @click.group()
@@ -25,25 +18,25 @@ def token() -> None:
 
 @token.command()
 @click.argument("name", default="")
-@_as_json
+@json_option
 def create(name: str, as_json: bool) -> None:
     """Print a new token, once. From the first on, the service asks for one on every address."""
     from bisect_service.store import tokens
 
     if len(name) > _LONGEST_NAME or not name.isprintable():
         raise InputError(f"a token's name is one line of at most {_LONGEST_NAME} characters")
-    made, secret = _on_database(lambda database: tokens.create(database, name))
+    made, secret = on_database(lambda database: tokens.create(database, name))
     click.echo(json.dumps({**vars(made), "token": secret}) if as_json else secret)
     click.echo(f"Token {made.id} is not shown again. Commands read it from TFBISECT_TOKEN.", err=True)
 
 
 @token.command("list")
-@_as_json
+@json_option
 def list_tokens(as_json: bool) -> None:
     """Show each token's id, state and name."""
     from bisect_service.store import tokens
 
-    listed = _on_database(tokens.listed)
+    listed = on_database(tokens.listed)
     if as_json:
         click.echo(json.dumps({"tokens": [vars(each) for each in listed]}))
         return
@@ -56,28 +49,16 @@ def list_tokens(as_json: bool) -> None:
 
 @token.command()
 @click.argument("which")
-@_as_json
+@json_option
 def revoke(which: str, as_json: bool) -> None:
     """Withdraw a token at once. WHICH is its id, its name or the token itself."""
     from bisect_service.store import tokens
 
     is_plausible = which and which.isprintable()
-    revoked = _on_database(lambda database: tokens.revoke(database, which)) if is_plausible else []
+    revoked = on_database(lambda database: tokens.revoke(database, which)) if is_plausible else []
     if not revoked:
         raise InputError("no live token has that id or name; see `tfbisect token list`")
     click.echo(json.dumps({"revoked": revoked}) if as_json else f"Revoked {', '.join(revoked)}.")
-
-
-def _on_database(work: Callable[["Database"], Awaitable[T]]) -> T:
-    import asyncio
-
-    from bisect_service.store.database import Database
-
-    async def connected() -> T:
-        async with Database(Settings.from_environment().database_url) as database:
-            return await work(database)
-
-    return asyncio.run(connected())
 
 
 def _day(seconds: float) -> str:

@@ -3,21 +3,23 @@
 import asyncio
 import re
 from dataclasses import asdict, replace
+from functools import partial
 
 from bisect_service.experiment import digest_of
 from bisect_service.jobs.bisection import plan_bisection
 from bisect_service.jobs.evidence import Evidence
 from bisect_service.jobs.matrix import plan_matrix, plan_run
+from bisect_service.jobs.night import plan_night
 from bisect_service.jobs.plan import Plan, Situation
 from bisect_service.jobs.submit import stored_repro
 from bisect_service.jobs.survey import Survey
-from bisect_service.options import Options
+from bisect_service.options import JobOptions
 from bisect_service.outcome.reading import READER_REVISION, Reading, read_run
 from bisect_service.outcome.text import strip_colour
 from bisect_service.report.summary import summarise
 from bisect_service.repro.model import Repro
 from bisect_service.repro.stand_in import PROVIDER
-from bisect_service.store import jobs, results, runs, tasks
+from bisect_service.store import jobs, results, runs, tasks, watches
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Json
 from bisect_service.store.runs import Run
@@ -26,12 +28,12 @@ _PLANNERS = {"bisect": plan_bisection, "matrix": plan_matrix, "run": plan_run}
 _MANIFEST_TYPES = re.compile(rb"\bkubernetes_(manifest|resources?)\b")
 
 
-async def advance(database: Database, job_id: str) -> None:
-    """Does nothing if the job changes meanwhile: whoever changed it advances it."""
+async def advance(database: Database, job_id: str) -> int:
+    """Returns how many runs a matrix has left. Whoever changes the job meanwhile advances it."""
     job = await jobs.get(database, job_id)
     if job is None or job.state != "running" or (survey := await jobs.survey_of(database, job_id)) is None:
-        return
-    options = Options(**job.options)
+        return 0
+    options = JobOptions(**job.options)
     repro = await stored_repro(database, job.repro_id)
     experiment = repro.experiment
     stored = await _read_runs(database, job.id, repro, reuse=not options.fresh)
@@ -42,19 +44,25 @@ async def advance(database: Database, job_id: str) -> None:
     plan = await _plan(database, job.id, repro, situation)
     answer = {**plan.answer, "title": repro.title}
     if not plan.is_finished:
-        await tasks.replace_queued(database, job, experiment.digest, plan.requests, answer)
-        return
+        is_matrix = job.kind == "matrix"
+        last_run = max((run.id for run in stored if run.job_id == job.id), default=0) if is_matrix else None
+        await tasks.replace_queued(database, job, experiment.digest, plan.requests, answer, last_run)
+        return len(plan.requests) if is_matrix else 0
     answer["summary"] = summarise(job.kind, answer)
     if plan.quote:
         answer["output"] = await output_of(database, plan.quote.id)
     await results.save(database, job.repro_id, [answer] if job.kind == "run" else answer.get("cells", []))
     await jobs.end(database, job.id, "done", at_revision=job.revision, result=answer)
+    return 0
 
 
 async def _plan(database: Database, job_id: str, repro: Repro, situation: Situation) -> Plan:
     kind = situation.options.kind
+    planner = _PLANNERS.get(kind, plan_matrix)
+    if situation.options.nightly:
+        planner = partial(plan_night, before=await watches.cells_before(database, job_id))
     if kind != "predict" and not _mentions_manifests(repro):
-        return _PLANNERS[kind](situation)
+        return planner(situation)
     from bisect_service.jobs import prediction  # the model takes a while to import
 
     if kind == "predict":
@@ -62,9 +70,9 @@ async def _plan(database: Database, job_id: str, repro: Repro, situation: Situat
     forecast, reply = await prediction.consult(database, job_id, repro.experiment, situation.survey)
     if forecast is None:
         # The search does not wait for the model, and does without it after a fault.
-        plan = _PLANNERS[kind](situation)
+        plan = planner(situation)
         return replace(plan, requests=[*plan.requests[:1], *reply.requests, *plan.requests[1:]])
-    plan = _PLANNERS[kind](replace(situation, edges=forecast.edges))
+    plan = planner(replace(situation, edges=forecast.edges))
     return (
         await prediction.with_model(database, job_id, repro, situation, plan, forecast)
         if plan.is_finished

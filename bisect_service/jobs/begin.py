@@ -3,14 +3,14 @@
 import asyncio
 import re
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Protocol
 
 from bisect_service.errors import InputError, Place
 from bisect_service.experiment import Experiment, Release, Toolset
 from bisect_service.jobs.submit import stored_repro
-from bisect_service.jobs.survey import products_of, take_survey
-from bisect_service.options import Options
+from bisect_service.jobs.survey import engine_of, products_of, take_survey
+from bisect_service.options import JobOptions
 from bisect_service.outcome.reading import read_run
 from bisect_service.repro.model import Repro
 from bisect_service.store import jobs, runs
@@ -24,16 +24,19 @@ _LOCATION = re.compile(r"^\W*on (.+?) line (\d+)", re.MULTILINE)
 class Workshop(Protocol):
     """What a worker lends to a job that is starting."""
 
-    async def releases(self, product: str) -> list[Release]: ...
+    async def releases(self, product: str, engine: str, afresh: bool) -> list[Release]: ...
+    def is_complete(self, product: str, engine: str) -> bool: ...
     async def parse_errors(self, sources: Mapping[str, bytes], terraform: Release) -> str: ...
     def warm(self, experiment: Experiment, toolset: Toolset) -> None: ...
 
 
 async def begin(database: Database, job: Job, workshop: Workshop) -> None:
     repro = await stored_repro(database, job.repro_id)
-    products = products_of(repro)
-    catalog = dict(zip(products, await asyncio.gather(*map(workshop.releases, products)), strict=True))
-    survey = take_survey(repro, Options(**job.options), catalog, (job.progress or {}).get("notes", ()))
+    options, products, engine = JobOptions(**job.options), products_of(repro), engine_of(repro)
+    lists = await asyncio.gather(*(workshop.releases(each, engine, options.nightly) for each in products))
+    catalog = dict(zip(products, lists, strict=True))
+    survey = take_survey(repro, options, catalog, (job.progress or {}).get("notes", ()))
+    survey = replace(survey, complete=tuple(each for each in products if workshop.is_complete(each, engine)))
     # An experiment that has runs has been through the check.
     if not await runs.any_stored(database, repro.experiment.digest):
         reported = survey.candidates[0]

@@ -26,6 +26,7 @@ class _Line:
     cells: Sequence[Cell]
     reported: int
     found: AxisSearch
+    is_complete: bool  # a version that the line skips was never released
 
     def requests(self, wants: Iterable[Want], *, is_guess: bool = False) -> list[Request]:
         return [run for want in wants for run in self.cells[want.index].top_up(want.runs, is_guess=is_guess)]
@@ -98,7 +99,7 @@ def _search(situation: Situation, anchor: Anchor, axis: Axis, flakiness: Flakine
     found = search_axis(
         observations, reported, flakiness, stride=stride, hints=situation.edges(releases, reported)
     )
-    return _Line(axis, releases, cells, reported, found)
+    return _Line(axis, releases, cells, reported, found, releases[0].product in situation.survey.complete)
 
 
 def _early_guesses(situation: Situation, anchor: Anchor) -> list[Request]:
@@ -149,13 +150,14 @@ def _axis_json(line: _Line) -> Json:
     labels = [release.label for release in line.releases]
     untested = [labels[index] for index in found.untested]
     for low, high in ((found.last_good, found.first_bad), (found.last_bad, found.fixed_in)):
-        if low is not None and high is not None:
+        if low is not None and high is not None and not line.is_complete:
             untested += [
                 gap for i in range(low, high) for gap in versions.missing_between(labels[i], labels[i + 1])
             ]
     return {
         "component": line.releases[0].product,
         "reported": labels[line.reported],
+        "complete": line.is_complete,
         "first_bad": line.label(found.first_bad),
         "last_bad": line.label(found.last_bad),
         "last_good": line.label(found.last_good),

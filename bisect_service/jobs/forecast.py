@@ -13,6 +13,7 @@ from bisect_service.outcome.verdict import Target, judge_run
 from bisect_service.repro.model import Repro
 from bisect_service.repro.stand_in import PROVIDER
 from bisect_service.store.jobs import Json
+from bisect_service.versions import is_local
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +49,8 @@ class Forecast:
 
     def beside(self, cell: Json) -> Json | None:
         """A cell's `predicted`. A local build is no release, so nothing is known of it."""
-        version = cell["providers"].get(PROVIDER, "local")
-        if cell["outcome"] is None or version.startswith("local"):
+        version = cell["providers"][PROVIDER]
+        if cell["outcome"] is None or is_local(version):
             return None
         (predicted,) = self.of([version])
         same_conditions = cell["kubernetes"] == self._kubernetes and not cell["terraform"].startswith("0.")

@@ -13,7 +13,7 @@ from bisect_service.store.tasks import Request
 
 
 def plan_matrix(situation: Situation) -> Plan:
-    anchor, cells = _anchor_and_cells(situation)
+    anchor, cells = anchor_and_cells(situation)
     answer = {
         "cells": [cell.as_json() for cell in cells if cell.runs or cell.given_up],
         "total": len(cells),
@@ -25,7 +25,7 @@ def plan_matrix(situation: Situation) -> Plan:
 
 
 def plan_run(situation: Situation) -> Plan:
-    anchor, (cell,) = _anchor_and_cells(situation)
+    anchor, (cell,) = anchor_and_cells(situation)
     # The reported cell runs too only if it can change this one's verdict, or which cell this one is.
     passed_cleanly = cell.verdict == "good"
     symptom_is_enough = situation.has_symptom and situation.step_count == 1
@@ -42,7 +42,7 @@ def _along(situation: Situation) -> str:
     return situation.survey.target or axis if axis == "provider" else axis
 
 
-def _anchor_and_cells(situation: Situation) -> tuple[Anchor, list[Cell]]:
+def anchor_and_cells(situation: Situation) -> tuple[Anchor, list[Cell]]:
     # Kubernetes varies slowest, since each change of it boots a cluster.
     choices = [situation.survey.lines[axis] for axis in reversed(AXES) if axis in situation.survey.lines]
 

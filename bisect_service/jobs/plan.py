@@ -8,7 +8,7 @@ from bisect_service.experiment import Mode, Release
 from bisect_service.jobs.anchor import Anchor, find_anchor
 from bisect_service.jobs.evidence import Evidence
 from bisect_service.jobs.survey import Survey, swapped
-from bisect_service.options import Options
+from bisect_service.options import JobOptions
 from bisect_service.store.jobs import Json
 from bisect_service.store.runs import Run
 from bisect_service.store.tasks import Request
@@ -33,7 +33,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Situation:
-    options: Options
+    options: JobOptions
     survey: Survey
     evidence: Evidence
     has_symptom: bool

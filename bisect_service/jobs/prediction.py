@@ -18,6 +18,7 @@ from bisect_service.repro.model import Repro
 from bisect_service.repro.stand_in import PROVIDER
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Json
+from bisect_service.versions import is_local
 
 CAPTURE = f"capture:{MODEL_REVISION}"
 _WORKAROUNDS = f"workarounds:{MODEL_REVISION}"
@@ -84,9 +85,7 @@ async def with_model(
     tried = await _workarounds(database, job_id, repro, anchor.cell.toolset, forecast, confirm)
     model = {"predicted_bad": [], "workarounds": (tried.document or {}).get("workarounds", [])}
     if (axis := answer["axes"].get("provider")) and axis["component"] == PROVIDER:
-        versions = [
-            release["version"] for release in axis["releases"] if not release["version"].startswith("local")
-        ]
+        versions = [release["version"] for release in axis["releases"] if not is_local(release["version"])]
         for first, last in forecast.bad_ranges(versions, repro, anchor.cell.target):
             seen = {release["verdict"] for release in axis["releases"][first : last + 1]}
             if None in seen and seen <= {None, "bad"}:

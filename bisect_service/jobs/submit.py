@@ -64,7 +64,7 @@ async def submit_all(
 ) -> list[Job | None]:
     """In one transaction. None for each that the queue has no room for."""
     room = max(MOST_UNFINISHED_JOBS - await intake.unfinished(database, priority), 0)
-    arrivals = [_arrival(submission, priority) for submission in submissions[:room]]
+    arrivals = [arrival_of(submission, priority) for submission in submissions[:room]]
     if arrivals:
         await intake.add(database, arrivals)
     for submission in submissions[:room]:
@@ -72,7 +72,7 @@ async def submit_all(
     return [*(arrival.job for arrival in arrivals), *(None for _ in submissions[room:])]
 
 
-def _arrival(submission: Submission, priority: int) -> intake.Arrival:
+def arrival_of(submission: Submission, priority: int) -> intake.Arrival:
     job = Job(
         id=secrets.token_hex(8),
         repro_id=submission.repro_id,

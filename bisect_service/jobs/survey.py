@@ -10,7 +10,7 @@ from typing import Any, Self
 from bisect_service import versions
 from bisect_service.errors import Fault, InputError, LimitError
 from bisect_service.experiment import ETCD, KUBERNETES, OPENTOFU, TERRAFORM, Pin, Release, Toolset
-from bisect_service.options import AXES, Axis, Options
+from bisect_service.options import AXES, Axis, JobOptions, Options
 from bisect_service.repro.model import Component, Repro
 from bisect_service.repro.stand_in import PROVIDER
 
@@ -31,6 +31,7 @@ class Survey:
     rival: Release | None  # the newest OpenTofu, or the newest Terraform if OpenTofu was reported
     lacking: Mapping[str, str]  # reported versions that the source lacks, by product
     notes: tuple[str, ...]
+    complete: tuple[str, ...] = ()  # products whose every release is listed
 
     def release_on(self, axis: Axis, toolset: Toolset) -> Release:
         if axis == "provider":
@@ -48,6 +49,7 @@ class Survey:
             data["rival"] and Release(**data["rival"]),
             data["lacking"],
             tuple(data["notes"]),
+            tuple(data["complete"]),
         )
 
 
@@ -65,13 +67,19 @@ def products_of(repro: Repro) -> list[str]:
     return [TERRAFORM, OPENTOFU, *repro.providers, *([KUBERNETES, ETCD] if repro.experiment.cluster else [])]
 
 
+def engine_of(repro: Repro) -> str:
+    stated = repro.terraform.reported
+    return OPENTOFU if (versions.is_opentofu(stated.text) if stated else repro.needs_opentofu) else TERRAFORM
+
+
 def axes_of(repro: Repro, options: Options) -> tuple[list[Axis], str | None]:
     """The axes that the job varies, and the provider under test. Needs no release list."""
     if options.kind == "predict":
         if PROVIDER not in repro.providers:
             raise InputError(f"the model is of {PROVIDER}, which this repro does not use")
         return ["provider"], PROVIDER
-    asked = options.axes or tuple(options.selectors)
+    builds = _builds(options) if options.kind != "bisect" else {}
+    asked = options.axes or (*options.selectors, *builds)
     target = _target(repro, options.target)
     if "provider" in asked and not repro.providers:
         raise InputError("this repro uses no provider, so it has no provider axis")
@@ -97,9 +105,8 @@ def take_survey(repro: Repro, options: Options, catalog: Catalog, notes: Sequenc
         if product != OPENTOFU and not catalog[product]:
             raise Fault(f"the toolchain source has no release of {product}")
 
-    stated = repro.terraform.reported
-    opentofu = versions.is_opentofu(stated.text) if stated else repro.needs_opentofu
-    engine, other_engine = (OPENTOFU, TERRAFORM) if opentofu else (TERRAFORM, OPENTOFU)
+    engine = engine_of(repro)
+    other_engine = TERRAFORM if engine == OPENTOFU else OPENTOFU
     components = {engine: repro.terraform, **repro.providers}
     if repro.experiment.cluster:
         components[KUBERNETES] = repro.kubernetes
@@ -126,6 +133,11 @@ def take_survey(repro: Repro, options: Options, catalog: Catalog, notes: Sequenc
         if (count := math.prod(map(len, lines.values()))) > MOST_CELLS:
             raise LimitError(f"this matrix has {count} cells; the limit is {MOST_CELLS} cells a job")
 
+    for axis, build in _builds(options).items():
+        # Alone it is the cell to run. In a matrix it stands beside the newest release.
+        listed = lines[axis] if options.kind == "bisect" or axis in options.selectors else lines[axis][-1:]
+        lines[axis] = (Release(**build),) if options.kind == "run" else (*listed, Release(**build))
+
     # Terraform cannot read .tofu files, so it has nothing to say about them.
     compare = options.kind == "bisect" and "terraform" in axes and not repro.needs_opentofu
     return Survey(
@@ -146,6 +158,10 @@ def combinations(base: Toolset, choices: Sequence[Sequence[Release]]) -> list[To
             toolset = swapped(toolset, release)
         toolsets.append(toolset)
     return toolsets
+
+
+def _builds(options: Options) -> dict[Axis, dict[str, Any]]:
+    return options.builds if isinstance(options, JobOptions) else {}
 
 
 def _target(repro: Repro, asked: str | None) -> str | None:
@@ -203,7 +219,9 @@ def _searchable(
 
 def _selected(product: str, options: Options, axis: Axis, catalog: Catalog) -> tuple[Release, ...]:
     by_label = _by_label(product, catalog)
-    selector = options.selectors.get(axis, "all")
+    selector = options.selectors.get(axis, "all" if options.kind == "predict" else "latest")
+    if axis not in options.selectors and product == OPENTOFU:
+        selector = catalog[product][-1].label
     if options.kind == "predict":  # it needs no binary, so any release can be named
         by_label = {label: Release(product, label, "", "") for label in _EXACT.findall(selector)} | by_label
         by_label = dict(sorted(by_label.items(), key=lambda item: versions.sort_key(item[0])))

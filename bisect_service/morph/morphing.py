@@ -26,7 +26,8 @@ from bisect_service.morph.types import (
     Type,
 )
 from bisect_service.morph.values import Value, number, structure
-from bisect_service.morph.words import counted, dotted, go_error, go_path, located, noun, quoted, type_diff
+from bisect_service.morph.words import dotted, go_error, go_path, located, noun, quoted, type_diff
+from bisect_service.outcome.text import counted
 
 _BOOLEANS = dict.fromkeys(["1", "t", "T", "TRUE", "true", "True"], True) | dict.fromkeys(
     ["0", "f", "F", "FALSE", "false", "False"], False

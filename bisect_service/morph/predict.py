@@ -107,4 +107,6 @@ def _output(problem: Problem | None) -> str:
             package = "terraform-provider-kubernetes/manifest"
         frame = f"github.com/hashicorp/{package}/{crash.function}(...)"
         return f"{start}\n\n{crash.message}\n\ngoroutine 1 [running]:\n{frame}\n"
-    return "".join(f"Error: {each.summary}\n\n{each.detail}\n\n" for each in problem.errors)
+    # Without a source line before it, a detail that starts with "Error:" would read as another error.
+    snippet = "  on main.tf line 1:\n   1: resource\n\n"
+    return "".join(f"Error: {each.summary}\n\n{snippet}{each.detail}\n\n" for each in problem.errors)

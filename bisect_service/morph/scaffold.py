@@ -12,7 +12,8 @@ from bisect_service.morph.building import SCHEMA, build
 from bisect_service.morph.problems import Failed, Problem, in_any_order, panic
 from bisect_service.morph.types import LIST, MAP, OBJECT, SEQUENCES, SET, TUPLE, Key, Path, Type
 from bisect_service.morph.values import NULL, UNKNOWN, Value, structure
-from bisect_service.morph.words import counted, dotted, go_error, located, noun, type_diff
+from bisect_service.morph.words import dotted, go_error, located, noun, type_diff
+from bisect_service.outcome.text import counted
 
 _FUNCTION = "morph.DeepUnknown"
 _LEAK = "This release writes the shape of each list of schemaless items into a type that other values share."

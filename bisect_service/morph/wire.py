@@ -6,7 +6,7 @@ from bisect_service.morph.behaviours import Does, Release
 from bisect_service.morph.building import uneven
 from bisect_service.morph.cty import go_type
 from bisect_service.morph.problems import Failed, Problem, Unmodelled
-from bisect_service.morph.types import DYNAMIC, LIST, MAP, NUMBER, OBJECT, SET, TUPLE, Path, Type, step_into
+from bisect_service.morph.types import DYNAMIC, NUMBER, OBJECT, TUPLE, Path, Type, step_into
 from bisect_service.morph.values import Value, as_written, structure
 from bisect_service.morph.words import dotted
 from bisect_service.outcome.crash import Crash
@@ -35,8 +35,10 @@ def returned(value: Value, declared: Type = DYNAMIC, path: Path = ()) -> Value:
     def decoded(place: Any, child: Value) -> Value:
         return returned(child, type_.part(place), (*path, step_into(type_, place)))
 
+    if type_.kind == OBJECT:  # only declared attributes are sent
+        return structure({name: decoded(name, value.get(name)) for name in type_.attributes})
     children = value.mapped(decoded)
-    if type_.kind not in (LIST, SET, MAP):
+    if type_.kind == TUPLE:
         return structure(children)
     typed = [(place, each) for place, each in Value(type_, children).children() if each.type is not DYNAMIC]
     if not typed:
@@ -53,7 +55,7 @@ def _has_shape(value: Value, type_: Type) -> bool:
     if type_.kind != value.type.kind:
         return False
     if type_.kind == OBJECT:
-        return bool(value.data.keys() == type_.attributes.keys())
+        return bool(value.data.keys() >= type_.attributes.keys())
     return type_.kind != TUPLE or len(value.data) == len(type_.items)
 
 

@@ -17,6 +17,7 @@ from bisect_service.morph.types import (
     differences,
     fits,
 )
+from bisect_service.outcome.text import counted
 
 _SHOWN = 3  # of any list of names or types
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w-]*")
@@ -68,10 +69,6 @@ def listed(names: Iterable[str]) -> str:
     every = sorted(names)
     more = f" and {len(every) - _SHOWN} more" if len(every) > _SHOWN else ""
     return ", ".join(every[:_SHOWN]) + more
-
-
-def counted(count: int, what: str) -> str:
-    return f"{count} {what}{'' if count == 1 else 's'}"
 
 
 def contrast(at: Path, got: Type, wanted: Type, other: str, exact: bool = False) -> tuple[Path, str]:

@@ -23,5 +23,9 @@ def flatten(text: str) -> str:
     return " ".join(_FRAMES.sub(" ", strip_colour(text)).split())
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def shorten(line: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 3].rstrip() + "..."

@@ -8,15 +8,19 @@ from bisect_service.report.ranges import Json, describe, versions_of
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
+def xml_text(text: str) -> str:
+    return _NOT_XML.sub("", text)
+
+
 def as_junit(result: Json) -> bytes:
     """A cell that is not good is a failure. One that a fault of ours kept from running is an error."""
-    title = _NOT_XML.sub("", result["title"] or "tfbisect")
+    title = xml_text(result["title"] or "tfbisect")
     suites = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(suites, "testsuite", name=title, tests=str(len(result["cells"])))
     for cell in result["cells"]:
         case = ElementTree.SubElement(suite, "testcase", classname=title, name=versions_of(cell))
         if cell["verdict"] != "good":
-            message = _NOT_XML.sub("", describe(cell))
+            message = xml_text(describe(cell))
             tag = "failure" if cell["verdict"] else "error"
             ElementTree.SubElement(case, tag, type=cell["verdict"] or "fault", message=message).text = message
     suite.set("failures", str(len(suite.findall("testcase/failure"))))

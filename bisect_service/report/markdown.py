@@ -8,6 +8,7 @@ from bisect_service.outcome.text import flatten
 from bisect_service.report.predictions import model_remarks, predicted_ranges, workaround_lines
 from bisect_service.report.ranges import Json, Range, name_of, ranges_of_axis, ranges_of_matrix, versions_of
 from bisect_service.report.summary import remarks
+from bisect_service.versions import is_local
 
 _REPOSITORIES = {
     TERRAFORM: "hashicorp/terraform",
@@ -65,7 +66,7 @@ def _changes(axis: Json) -> list[str]:
     return [
         f"{verb} between [{older} and {newer}]({compare_url(axis['component'], older, newer)})."
         for verb, (older, newer) in edges.items()
-        if older and newer
+        if older and newer and not is_local(newer)
     ]
 
 

@@ -57,15 +57,17 @@ def describe(cell: Json) -> str:
     return cell["headline"] or ""
 
 
-def versions_of(cell: Json, without: str | None = None) -> str:
+def components_of(cell: Json) -> dict[str, str]:
+    """Each with its release's label."""
     engine = OPENTOFU if cell["terraform"].startswith("tofu-") else TERRAFORM
-    chosen = {
-        engine: cell["terraform"].removeprefix("tofu-"),
-        **cell["providers"],
-        KUBERNETES: cell["kubernetes"],
-    }
+    chosen = {engine: cell["terraform"], **cell["providers"], KUBERNETES: cell["kubernetes"]}
+    return {part: label for part, label in chosen.items() if label}
+
+
+def versions_of(cell: Json, without: str | None = None) -> str:
+    chosen = components_of(cell).items()
     return ", ".join(
-        f"{name_of(part)} {version}" for part, version in chosen.items() if version and part != without
+        f"{name_of(part)} {label.removeprefix('tofu-')}" for part, label in chosen if part != without
     )
 
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 
 from bisect_service import versions
+from bisect_service.outcome.text import counted
 from bisect_service.report.predictions import model_remarks, prediction_summary
 from bisect_service.report.ranges import Json, describe, name_of, versions_of
 
@@ -54,10 +55,6 @@ def remarks(result: Json) -> list[str]:
     return lines + model_remarks(result)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 def _cell_summary(cell: Json) -> str:
     if cell["verdict"] is None:
         return f"Could not run {versions_of(cell)}: {cell['fault']}"
@@ -94,12 +91,20 @@ def _things_to_try(result: Json) -> list[str]:
     return ["`tfbisect doctor` checks this machine."]
 
 
-def _edge(verb: str, before: str, after: str) -> str:
-    return f"{verb} in {after}" if versions.adjacent(before, after) else f"{verb} after {before}, by {after}"
+def _edge(verb: str, axis: Json, before: str, after: str) -> str:
+    labels = [release["version"] for release in axis["releases"]]
+    is_next = (
+        axis["complete"] and labels.index(after) - labels.index(before) == 1 and not versions.is_local(after)
+    )
+    return (
+        f"{verb} in {after}"
+        if is_next or versions.adjacent(before, after)
+        else f"{verb} after {before}, by {after}"
+    )
 
 
 def _broke(axis: Json) -> str:
-    return _edge("broke", axis["last_good"], axis["first_bad"])
+    return _edge("broke", axis, axis["last_good"], axis["first_bad"])
 
 
 def _fix(axis: Json) -> str:
@@ -108,7 +113,7 @@ def _fix(axis: Json) -> str:
         later = {"bad": ", broken again by {}", "other": ", failing in another way by {}"}.get(
             newest["verdict"], ""
         )
-        return _edge("fixed", axis["last_bad"], axis["fixed_in"]) + later.format(newest["version"])
+        return _edge("fixed", axis, axis["last_bad"], axis["fixed_in"]) + later.format(newest["version"])
     if axis["last_bad"] == newest["version"]:
         return f"not fixed as of {newest['version']}"
     if axis["above"] == "fails-differently":

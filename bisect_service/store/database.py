@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Connection, Insert, Table, event, inspect, make_url, text
+from sqlalchemy import Connection, Executable, Insert, Table, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, InvalidRequestError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
@@ -61,6 +61,10 @@ class Database:
     async def ping(self) -> None:
         async with self.reading() as connection:
             await connection.execute(text("SELECT 1"))
+
+    async def rows(self, query: Executable) -> list[dict[str, Any]]:
+        async with self.reading() as connection:
+            return [dict(row) for row in (await connection.execute(query)).mappings()]
 
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[AsyncConnection]:

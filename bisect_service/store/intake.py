@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import func, select
 
 from bisect_service.store.database import Database
-from bisect_service.store.jobs import ACTIVE, Job
+from bisect_service.store.jobs import ACTIVE, Job, Json
 from bisect_service.store.tables.work import jobs, repros
 
 
@@ -16,6 +16,10 @@ class Arrival:
     experiment: str
     title: str | None
     archive: bytes
+
+    @property
+    def row(self) -> Json:
+        return {**vars(self.job), "experiment": self.experiment, "stale": False}
 
 
 async def unfinished(database: Database, priority: int) -> int:
@@ -35,8 +39,7 @@ async def add(database: Database, arrivals: Sequence[Arrival]) -> None:
         }
         for arrival in arrivals
     }
-    new_jobs = [{**vars(each.job), "experiment": each.experiment, "stale": False} for each in arrivals]
     async with database.writing() as connection:
         # In one order, so that two replicas cannot deadlock.
         await connection.execute(database.insert_new(repros), [new_repros[key] for key in sorted(new_repros)])
-        await connection.execute(jobs.insert(), new_jobs)
+        await connection.execute(jobs.insert(), [each.row for each in arrivals])

@@ -18,6 +18,12 @@ class Window(Protocol):
     after: str | None
 
 
+@dataclass
+class First:
+    limit: int
+    after: str | None = None
+
+
 @dataclass(frozen=True)
 class Slice:
     rows: list[Json]

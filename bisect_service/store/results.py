@@ -8,10 +8,11 @@ from sqlalchemy import select
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Json
 from bisect_service.store.tables.work import repros, results
+from bisect_service.versions import is_local
 
 
 async def save(database: Database, repro_id: str, cells: Sequence[Json]) -> None:
-    rows = [_row(repro_id, cell) for cell in cells if cell["verdict"]]
+    rows = [_row(repro_id, cell) for cell in cells if cell["verdict"] and not _has_local_build(cell)]
     if not rows:
         return
     async with database.writing() as connection:
@@ -20,6 +21,10 @@ async def save(database: Database, repro_id: str, cells: Sequence[Json]) -> None
         judged = results.c.cell_id.in_([row["cell_id"] for row in rows])
         await connection.execute(results.delete().where(results.c.repro_id == repro_id, judged))
         await connection.execute(results.insert(), rows)
+
+
+def _has_local_build(cell: Json) -> bool:
+    return any(map(is_local, (cell["terraform"], *cell["providers"].values())))
 
 
 def _row(repro_id: str, cell: Json) -> Json:

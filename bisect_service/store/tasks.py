@@ -17,7 +17,7 @@ from bisect_service.store.tables.work import cells, findings, jobs, runs, tasks
 from bisect_service.transcript import Transcript
 
 # A job queues only its next runs, which bounds both an advance's writes and the workers on one job.
-WINDOW = 64
+WINDOW = 512
 # Ranks order by the job's priority, then needed runs before guesses, then place in the job's own list.
 _GUESS_RANK = 1_000
 _PRIORITY_RANK = 10_000
@@ -45,19 +45,38 @@ class Task:
 
 
 async def replace_queued(
-    database: Database, job: Job, experiment: str, requests: Sequence[Request], progress: Json
+    database: Database,
+    job: Job,
+    experiment: str,
+    requests: Sequence[Request],
+    progress: Json,
+    last_run: int | None = None,
 ) -> bool:
-    """Makes `requests` the job's next runs, unless the job has changed since it was read."""
+    """Makes `requests` the job's next runs, unless the job has changed since it was read.
+
+    A large matrix always has, so it gives the last of its runs that it saw. Later ones count as requests met.
+    """
     async with database.writing() as connection:
         unchanged = and_(jobs.c.id == job.id, jobs.c.revision == job.revision)
+        met: Counter[tuple[Any, ...]] = Counter()
         if not await job_queries.change(connection, unchanged, stale=False, progress=progress):
-            return False
+            later = select(runs.c.cell_id, runs.c.mode).where(
+                runs.c.job_id == job.id, runs.c.id > (last_run or 0)
+            )
+            has_later = and_(jobs.c.id == job.id, later.exists())
+            if last_run is None or not await job_queries.change(
+                connection, has_later, stale=True, progress=progress
+            ):
+                return False
+            met.update((*row, None) for row in await connection.execute(later))
+            requests = [request for request in requests if not request.errand]  # it may have ended too
         own = tasks.c.job_id == job.id
         await connection.execute(tasks.delete().where(own, tasks.c.lease_until.is_(None)))
         rows = await connection.execute(select(tasks.c.cell_id, tasks.c.mode, tasks.c.errand).where(own))
         running = Counter(tuple(row) for row in rows)
         # Runs under way take the first places, so that a busy job yields to one with nothing running.
         first_rank = job.priority * _PRIORITY_RANK + running.total()
+        running += met
         new: list[Request] = []
         for request in requests:
             if running[key := (request.cell_id, request.mode, request.errand)] > 0:

@@ -2,14 +2,22 @@
 
 from aiohttp import web
 
-from bisect_service.web import cell_routes, job_routes, monitoring, openapi, repro_routes, session_routes
+from bisect_service.web import (
+    cell_routes,
+    job_routes,
+    monitoring,
+    openapi,
+    repro_routes,
+    session_routes,
+    watch_routes,
+)
 from bisect_service.web.access import GATE, Gate, guard
 from bisect_service.web.context import SERVICE, Service
 from bisect_service.web.problems import MOST_UPLOAD_BYTES, as_problems
 from bisect_service.web.routing import TABLE
 
 # Each has `routes`.
-MODULES = (job_routes, repro_routes, cell_routes, session_routes, openapi, monitoring)
+MODULES = (job_routes, repro_routes, cell_routes, watch_routes, session_routes, openapi, monitoring)
 
 # A response that sets one of these itself keeps its own.
 _DEFAULT_HEADERS = {

@@ -9,6 +9,7 @@ from aiohttp import web
 from bisect_service.experiment import Release
 from bisect_service.jobs.follow import Doorbell
 from bisect_service.jobs.submit import QueueFull, Submission, submit_all
+from bisect_service.settings import Settings
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Job
 from bisect_service.web.batching import Batcher
@@ -21,6 +22,11 @@ class Service:
     wake: Callable[[], None]
     # A product's releases. With them, a matrix past the limit is refused at once and not by its job.
     releases: Callable[[str], Awaitable[list[Release]]] | None = None
+    settings: Settings | None = None
+
+    @property
+    def has_webhook(self) -> bool:
+        return bool(self.settings and self.settings.webhook_url)
 
     async def submit(self, submission: Submission) -> Job:
         """Returns once the job is committed and the workers have been told."""
@@ -67,6 +73,11 @@ class Call:
     def only_public(self) -> bool:
         """Whether the caller may see only public repros, and not everything."""
         return self.request[CALLER].only_public
+
+    @property
+    def base_url(self) -> str:
+        settings = self.service.settings
+        return (settings and settings.public_url) or f"{self.request.scheme}://{self.request.host}"
 
     @property
     def id(self) -> str:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from bisect_service.jobs.follow import job_json
 from bisect_service.jobs.submit import cancel
-from bisect_service.options import Kind
+from bisect_service.options import Kind, Options
 from bisect_service.report.junit import as_junit
 from bisect_service.report.markdown import as_markdown
 from bisect_service.store import browsing, deletion, jobs
@@ -17,7 +17,7 @@ from bisect_service.web.events import stream_job
 from bisect_service.web.lookups import job_for, repro_filter
 from bisect_service.web.paging import Id, Page, Paging
 from bisect_service.web.routing import Access, Routes
-from bisect_service.web.submissions import UPLOAD_SCHEMA, JobRequest, read_submission
+from bisect_service.web.submissions import JobRequest, read_submission, upload_schema
 
 routes = Routes()
 JOBS = "/api/v1/jobs"
@@ -59,7 +59,9 @@ class JobQuery(Paging):
     kind: Kind | None = None
 
 
-@routes.post(JOBS, status=202, accepts={"application/json": JobRequest, "multipart/form-data": UPLOAD_SCHEMA})
+@routes.post(
+    JOBS, status=202, accepts={"application/json": JobRequest, "multipart/form-data": upload_schema(Options)}
+)
 async def submit_job(call: Call) -> Accepted:
     """Queues a job, and answers once it is committed."""
     return Accepted(**job_json(await call.service.submit(await read_submission(call))))

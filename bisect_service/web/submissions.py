@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import fields
+from typing import TypeVar
 
 from aiohttp import web
 from multidict import MultiDict
@@ -15,6 +16,7 @@ from bisect_service.jobs.survey import products_of, take_survey
 from bisect_service.options import Options
 from bisect_service.repro.archive import unpack
 from bisect_service.repro.files import accept_files
+from bisect_service.store.jobs import Json
 from bisect_service.web.context import Call, Service
 from bisect_service.web.paging import Id
 from bisect_service.web.validation import from_fields, from_json
@@ -32,27 +34,41 @@ class JobRequest(Options):
 
 _REQUEST = TypeAdapter(JobRequest)
 _ARCHIVE = {"type": "string", "format": "binary", "description": "A zip or tar.gz of the repro's folder"}
-_OPTIONS = TypeAdapter(Options).json_schema()
-UPLOAD_SCHEMA = {
-    "type": "object",
-    "properties": {**_OPTIONS["properties"], "archive": _ARCHIVE},
-    "required": [*_OPTIONS["required"], "archive"],
-}
+Body = TypeVar("Body")
+
+
+def upload_schema(options: type) -> Json:
+    schema = TypeAdapter(options).json_schema()
+    required = [*schema.get("required", ()), "archive"]
+    return {
+        "type": "object",
+        "properties": {**schema["properties"], "archive": _ARCHIVE},
+        "required": required,
+    }
 
 
 async def read_submission(call: Call) -> Submission:
-    if call.request.content_type == "multipart/form-data":
-        form, uploads = await _form(call.request)
-        asked = from_fields(_REQUEST, form)
-    else:
-        asked, uploads = from_json(_REQUEST, await call.request.read()), []
-    if len(uploads) + (asked.files is not None) + (asked.repro is not None) != 1:
-        raise InputError("give exactly one of files, repro, or an uploaded zip or tar.gz")
+    asked, uploads = await read_body(call, _REQUEST)
     options = Options(**{field.name: getattr(asked, field.name) for field in fields(Options)})
-    stored = await stored_files(call.database, asked.repro) if asked.repro else None
+    return await submission_of(call, options, asked.files, asked.repro, uploads)
+
+
+async def read_body(call: Call, adapter: TypeAdapter[Body]) -> tuple[Body, list[bytes]]:
+    if call.request.content_type != "multipart/form-data":
+        return from_json(adapter, await call.request.read()), []
+    form, uploads = await _form(call.request)
+    return from_fields(adapter, form), uploads
+
+
+async def submission_of(
+    call: Call, options: Options, texts: dict[str, str] | None, repro_id: str | None, uploads: list[bytes]
+) -> Submission:
+    if len(uploads) + (texts is not None) + (repro_id is not None) != 1:
+        raise InputError("give exactly one of files, repro, or an uploaded zip or tar.gz")
+    stored = await stored_files(call.database, repro_id) if repro_id else None
 
     def check() -> Submission:
-        sent = {path: text.encode() for path, text in (asked.files or {}).items()}
+        sent = {path: text.encode() for path, text in (texts or {}).items()}
         files, notes = accept_files(stored or (unpack(uploads[0]) if uploads else sent))
         return check_submission(files, options, notes)
 

@@ -29,7 +29,9 @@ async def capture(
     if engine.product != OPENTOFU and commands.version_of(engine) < _HAS_TERRAFORM_DATA:
         engine = (await toolchains.releases(TERRAFORM))[-1]
     try:
-        inputs = Inputs(await evaluate(runner, experiment, replace(toolset, terraform=engine)))
+        inputs = Inputs(
+            await evaluate(runner, experiment, toolchains.for_cell(replace(toolset, terraform=engine)))
+        )
     except OutOfScope as reason:
         return Inputs(unmodelled=str(reason))
     server = Server(runner, experiment, toolset)

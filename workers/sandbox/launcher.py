@@ -57,6 +57,11 @@ class Launcher:
         sandbox.life.add_done_callback(lambda _: self._forget(sandbox))
         return sandbox
 
+    async def sweep(self) -> None:
+        """Looks again for what dead processes left. The first look comes with the first sandbox."""
+        if any(folder != self._own for folder in self._own.parent.glob("*")):
+            await self._sweep(await self.backend())
+
     async def close(self) -> None:
         self._closed = True
         for sandbox in self._sandboxes:

@@ -1,0 +1,9 @@
+ARG PYTHON_IMAGE=python:3.11-slim
+FROM ${PYTHON_IMAGE}
+
+COPY . /source
+RUN python -m pip install --no-cache-dir --constraint /source/constraints.txt /source
+
+ENV TFBISECT_HOME=/tmp/home TFBISECT_CACHE=/tmp/cache
+USER 65534:65534
+CMD ["tfbisect", "--help"]

@@ -1,0 +1,45 @@
+"""What several groups of commands use. Slow imports wait until a command needs them."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from bisect_service.settings import Settings
+from bisect_service.shipped import example_folder
+
+if TYPE_CHECKING:
+    from bisect_service.store.database import Database
+
+T = TypeVar("T")
+
+NOT_GOOD = 1
+BAD_INPUT = 2
+OUR_FAULT = 3
+INTERRUPTED = 130
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+server_option = click.option("--server", metavar="URL", help="Have a running service do the work.")
+target_option = click.option(
+    "--target", metavar="PROVIDER", help="The provider under test, if there are several."
+)
+
+
+def read_repro(name: str) -> tuple[dict[str, bytes], list[str]]:
+    from bisect_service.repro.folder import read_folder
+
+    return read_folder(
+        example_folder(name.removeprefix("example:")) if name.startswith("example:") else Path(name)
+    )
+
+
+def on_database(work: Callable[["Database"], Awaitable[T]]) -> T:
+    from bisect_service.cli.interrupts import run_interruptibly
+    from bisect_service.store.database import Database
+
+    async def connected() -> T:
+        async with Database(Settings.from_environment().database_url) as database:
+            return await work(database)
+
+    return run_interruptibly(connected())

@@ -1,0 +1,95 @@
+"""Watches in this machine's database, or in a service's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bisect_service.cli.interrupts import run_interruptibly
+from bisect_service.cli.progress import Progress
+from bisect_service.cli.remote import Client, form_of
+from bisect_service.cli.shared import on_database
+from bisect_service.errors import InputError
+from bisect_service.jobs import watching
+from bisect_service.jobs.submit import check_submission
+from bisect_service.options import Options
+from bisect_service.repro.model import Files
+from bisect_service.settings import Settings
+from bisect_service.store import watches
+from bisect_service.store.database import Database
+from bisect_service.store.jobs import Json
+from bisect_service.store.paging import First
+
+_NO_SUCH_WATCH = "there is no such watch; see `tfbisect nightly list`"
+_WATCHES = "/api/v1/watches"
+
+
+class LocalWatches:
+    def add(self, files: Files, options: Options, schedule: str) -> Json:
+        submission = check_submission(files, options)
+        return watching.watch_json(
+            on_database(lambda database: watching.add_watch(database, submission, schedule))
+        )
+
+    def listed(self) -> list[Json]:
+        found = on_database(lambda database: watches.listed(database, First(2**30), None, only_public=False))
+        return [watching.watch_json(row) for row in found.rows]
+
+    def remove(self, watch_id: str) -> None:
+        if not on_database(lambda database: watching.remove_watch(database, watch_id)):
+            raise InputError(_NO_SUCH_WATCH)
+
+    def run(self, watch_id: str, progress: Progress) -> Json:
+        from bisect_service.cli.local import see_through
+        from workers.chores import call_webhook
+
+        settings = Settings.from_environment()
+        notify = settings.webhook_url is not None
+
+        async def one_night(database: Database) -> Json:
+            if night_id := await watching.run_now(database, watch_id, notify):
+                await see_through(database, night_id, progress)
+                await watching.close_ended(database, notify)
+                await call_webhook(database, settings)
+                if night := await watches.night(database, night_id):
+                    return watching.night_json(night)
+            raise InputError(_NO_SUCH_WATCH)
+
+        return on_database(one_night)
+
+
+@dataclass(frozen=True)
+class RemoteWatches:
+    server: str
+
+    def add(self, files: Files, options: Options, schedule: str) -> Json:
+        form = form_of(files, {**options.selectors, "target": options.target, "schedule": schedule})
+        watch: Json = self._call("POST", _WATCHES, data=form)
+        return watch
+
+    def listed(self) -> list[Json]:
+        pages = [self._call("GET", f"{_WATCHES}?limit=500")]
+        while following := pages[-1]["next"]:
+            pages.append(self._call("GET", following))
+        return [watch for page in pages for watch in page["items"]]
+
+    def remove(self, watch_id: str) -> None:
+        self._call("DELETE", f"{_WATCHES}/{watch_id}")
+
+    def run(self, watch_id: str, progress: Progress) -> Json:
+        async def one_night() -> Json:
+            async with Client(self.server) as client:
+                night = await client.call("POST", f"{_WATCHES}/{watch_id}/run")
+                await client.follow(night["id"], progress)
+                closed: Json = await client.call("GET", f"/api/v1/nights/{night['id']}")
+                return closed
+
+        return run_interruptibly(one_night())
+
+    def _call(self, method: str, path: str, **request: Any) -> Any:
+        async def once() -> Any:
+            async with Client(self.server) as client:
+                return await client.call(method, path, **request)
+
+        return run_interruptibly(once())
+
+
+Watches = LocalWatches | RemoteWatches

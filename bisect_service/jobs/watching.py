@@ -1,0 +1,121 @@
+"""Adding watches, and starting and closing their nights."""
+
+import asyncio
+import secrets
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from cronsim import CronSim, CronSimError
+
+from bisect_service.errors import InputError
+from bisect_service.experiment import digest_of
+from bisect_service.jobs.submit import Submission, arrival_of, cancel, check_submission, stored_files
+from bisect_service.jobs.survey import axes_of
+from bisect_service.options import JobOptions
+from bisect_service.report.changes import remembered
+from bisect_service.store import jobs, watches
+from bisect_service.store.database import Database
+from bisect_service.store.jobs import Json
+
+DEFAULT_SCHEDULE = "0 3 * * *"
+PRIORITY = 1  # a person's job has 0
+
+
+def next_run(schedule: str, after: float) -> float:
+    """Schedules are in UTC, so no night is skipped or doubled when clocks change."""
+    try:
+        if len(schedule.split()) != 5:
+            raise CronSimError("it needs five fields")
+        return next(CronSim(schedule, datetime.fromtimestamp(after, UTC))).timestamp()
+    except (CronSimError, StopIteration, ValueError) as error:
+        cause = str(error).lower() or "it never comes"
+        raise InputError(f"the schedule is not a cron line such as {DEFAULT_SCHEDULE!r}: {cause}") from None
+
+
+async def add_watch(database: Database, submission: Submission, schedule: str) -> Json:
+    """`submission` is of the matrix to run. Adding the same watch again changes nothing."""
+    options, repro, now = submission.options, submission.repro, time.time()
+    selectors: Json = dict(options.selectors.items()) or {
+        "provider" if repro.providers else "terraform": "all"
+    }
+    selectors |= {"target": options.target} if options.target else {}
+    schedule = " ".join(schedule.split())
+    watch = {"repro_id": submission.repro_id, "selectors": selectors, "schedule": schedule}
+    row = watch | {"id": digest_of(watch)[:16], "next_run": next_run(schedule, now), "created_at": now}
+    axes_of(repro, JobOptions("matrix", **selectors))
+    await watches.add(database, row, repro.title, submission.archive)
+    return await watches.get(database, str(row["id"])) or row
+
+
+async def remove_watch(database: Database, watch_id: str) -> bool:
+    removed = await watches.remove(database, watch_id)
+    if removed and removed["open_night"]:
+        await cancel(database, removed["open_night"])
+    return removed is not None
+
+
+async def start_due(database: Database, now: float) -> bool:
+    """However many nights were missed, one is run."""
+    started = False
+    for watch in await watches.due(database, now):
+        following = next_run(watch["schedule"], now)
+        try:
+            started |= bool(await _start(database, watch, following))
+        except InputError as error:
+            await watches.postpone(database, watch, following, str(error), secrets.token_hex(8))
+    return started
+
+
+async def run_now(database: Database, watch_id: str, notify: bool) -> str | None:
+    """The id of the watch's open night, which is also its job's. The schedule stays as it is."""
+    await close_ended(database, notify)
+    while watch := await watches.get(database, watch_id):
+        if night_id := watch["open_night"] or await _start(database, watch, watch["next_run"]):
+            return str(night_id)
+    return None
+
+
+async def close_ended(database: Database, notify: bool) -> None:
+    """`notify`: there is a webhook to tell of changes."""
+    for night_id in await watches.ended_nights(database):
+        job = await jobs.get(database, night_id)
+        if job is None or job.result is None:
+            why = job.error["message"] if job and job.error else "The job was cancelled."
+            await watches.close_night(
+                database, night_id, state=job.state if job else "cancelled", summary=why
+            )
+            continue
+        changes = job.result["changes"] or None
+        await watches.close_night(
+            database,
+            night_id,
+            state="done",
+            summary=job.result["summary"],
+            changes=changes,
+            cells=remembered(await watches.cells_before(database, night_id), job.result["cells"]),
+            deliver_at=time.time() if notify and changes else None,
+        )
+
+
+async def _start(database: Database, watch: Json, following: float) -> str | None:
+    options = JobOptions("matrix", **watch["selectors"], nightly=True)
+    files = await stored_files(database, watch["repro_id"])
+    submission = await asyncio.to_thread(check_submission, files, options)
+    arrival = arrival_of(replace(submission, repro_id=watch["repro_id"]), PRIORITY)
+    return arrival.job.id if await watches.open_night(database, watch, following, arrival) else None
+
+
+def watch_json(row: Json) -> Json:
+    shown = {name: row[name] for name in ("id", "title", "schedule", "next_run", "created_at")}
+    return shown | {
+        "url": f"/api/v1/watches/{row['id']}",
+        "repro": row["repro_id"],
+        "selectors": row["selectors"],
+    }
+
+
+def night_json(row: Json) -> Json:
+    shown = {name: row[name] for name in ("id", "title", "state", "started_at", "finished_at", "summary")}
+    links = {"watch": row["watch_id"], "repro": row["repro_id"], "job": f"/api/v1/jobs/{row['id']}"}
+    return shown | links | {"changes": row["changes"] or []}

@@ -1,0 +1,160 @@
+"""/api/v1/watches, /api/v1/nights and the feed."""
+
+from typing import Literal
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic.dataclasses import dataclass
+
+from bisect_service.jobs import watching
+from bisect_service.jobs.watching import DEFAULT_SCHEDULE, night_json, watch_json
+from bisect_service.options import Options
+from bisect_service.report.feed import as_atom
+from bisect_service.store import watches
+from bisect_service.store.paging import First
+from bisect_service.web.context import Call
+from bisect_service.web.lookups import repro_filter
+from bisect_service.web.paging import Id, Page, Paging
+from bisect_service.web.routing import Access, Routes
+from bisect_service.web.submissions import read_body, submission_of, upload_schema
+
+routes = Routes()
+WATCHES = "/api/v1/watches"
+NIGHTS = "/api/v1/nights"
+_NO_SUCH_WATCH = "there is no such watch"
+_FEED_ENTRIES = 100
+
+
+@dataclass(frozen=True, config=ConfigDict(extra="forbid"))
+class WatchOptions:
+    provider: str | None = None
+    terraform: str | None = None
+    kubernetes: str | None = None
+    target: str | None = None
+    schedule: str = Field(default=DEFAULT_SCHEDULE, max_length=200, description="A cron line, in UTC")
+
+
+@dataclass(frozen=True, config=ConfigDict(extra="forbid"))
+class WatchRequest(WatchOptions):
+    """Selectors as for a matrix, and exactly one source of the repro."""
+
+    files: dict[str, str] | None = None
+    repro: Id | None = None
+
+
+class Watch(BaseModel):
+    id: str
+    url: str
+    repro: str
+    title: str | None
+    selectors: dict[str, str]
+    schedule: str
+    next_run: float
+    created_at: float
+
+
+class Change(BaseModel):
+    kind: Literal["broken", "fixed", "flaky", "new"]
+    component: str | None = Field(description="With `version`, the new release that brought it")
+    version: str | None
+    text: str
+    headline: str | None
+    cells: list[str]
+
+
+class Night(BaseModel):
+    id: str
+    watch: str
+    repro: str
+    title: str | None
+    job: str
+    state: Literal["running", "done", "failed", "cancelled"]
+    started_at: float
+    finished_at: float | None
+    summary: str | None
+    changes: list[Change]
+
+
+class WatchQuery(Paging):
+    repro: Id | None = None
+
+
+class NightQuery(WatchQuery):
+    watch: Id | None = None
+
+
+_REQUEST = TypeAdapter(WatchRequest)
+_ACCEPTS = {"application/json": WatchRequest, "multipart/form-data": upload_schema(WatchOptions)}
+
+
+@routes.post(WATCHES, status=201, accepts=_ACCEPTS)
+async def add_watch(call: Call) -> Watch:
+    """Runs a matrix on a schedule. The same watch added again is the same watch."""
+    asked, uploads = await read_body(call, _REQUEST)
+    options = Options("matrix", None, asked.provider, asked.terraform, asked.kubernetes, asked.target)
+    submission = await submission_of(call, options, asked.files, asked.repro, uploads)
+    return Watch(**watch_json(await watching.add_watch(call.database, submission, asked.schedule)))
+
+
+@routes.get(WATCHES, Access.PUBLIC)
+async def list_watches(call: Call, query: WatchQuery) -> Page[Watch]:
+    """Watches, newest first."""
+    repro_id = await repro_filter(call, query.repro)
+    found = await watches.listed(call.database, query, repro_id, only_public=call.only_public)
+    return Page[Watch].of(call, found, lambda row: Watch(**watch_json(row)))
+
+
+@routes.get(f"{WATCHES}/{{id}}", Access.PUBLIC)
+async def get_watch(call: Call) -> Watch:
+    """A watch."""
+    if row := await watches.get(call.database, call.id, only_public=call.only_public):
+        return Watch(**watch_json(row))
+    raise web.HTTPNotFound(text=_NO_SUCH_WATCH)
+
+
+@routes.delete(f"{WATCHES}/{{id}}")
+async def delete_watch(call: Call) -> None:
+    """Removes a watch and its nights, and stops the one under way."""
+    if not await watching.remove_watch(call.database, call.id):
+        raise web.HTTPNotFound(text=_NO_SUCH_WATCH)
+
+
+@routes.post(f"{WATCHES}/{{id}}/run", status=202)
+async def run_watch(call: Call) -> Night:
+    """Starts a night now, unless one is under way, and gives that night."""
+    night_id = await watching.run_now(call.database, call.id, call.service.has_webhook)
+    call.service.wake()
+    return await _night(call, night_id or "", _NO_SUCH_WATCH)
+
+
+@routes.get(NIGHTS, Access.PUBLIC)
+async def list_nights(call: Call, query: NightQuery) -> Page[Night]:
+    """Nights, newest first."""
+    filters = {"repro_id": await repro_filter(call, query.repro), "watch_id": query.watch}
+    found = await watches.list_nights(
+        call.database, query, only_public=call.only_public, eventful=False, **filters
+    )
+    return Page[Night].of(call, found, lambda row: Night(**night_json(row)))
+
+
+@routes.get(f"{NIGHTS}/{{id}}")
+async def get_night(call: Call) -> Night:
+    """A night. Its id is its job's."""
+    await watching.close_ended(call.database, call.service.has_webhook)
+    return await _night(call, call.id, "there is no such night")
+
+
+@routes.get("/nightly.atom", Access.ANYONE, media="application/atom+xml")
+async def get_feed(call: Call) -> web.Response:
+    """Nights with a change or a failure. Without a token, those of public repros."""
+    found = await watches.list_nights(
+        call.database, First(_FEED_ENTRIES), only_public=call.only_public, eventful=True
+    )
+    feed = as_atom([night_json(row) for row in found.rows], call.base_url)
+    return web.Response(body=feed, content_type="application/atom+xml")
+
+
+async def _night(call: Call, night_id: str, otherwise: str) -> Night:
+    if row := await watches.night(call.database, night_id):
+        return Night(**night_json(row))
+    raise web.HTTPNotFound(text=otherwise)
