@@ -58,7 +58,7 @@ async def perform(database, task, world):
         await tasks.finish(database, task, None, str(fault))
     else:
         plan = (Entry(1, "terraform plan", 1 if printed else 0, printed or ""),)
-        await tasks.finish(database, task, printed if isinstance(printed, tuple) else plan, None)
+        await tasks.finish(database, task, printed if isinstance(printed, tuple | dict) else plan, None)
         await tasks.share(database, task)
     await advance(database, task.job_id)
 

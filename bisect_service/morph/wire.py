@@ -6,7 +6,17 @@ from bisect_service.morph.behaviours import Does, Release
 from bisect_service.morph.building import uneven
 from bisect_service.morph.cty import go_type
 from bisect_service.morph.problems import Failed, Problem, Unmodelled
-from bisect_service.morph.types import DYNAMIC, NUMBER, OBJECT, TUPLE, Path, Type, step_into
+from bisect_service.morph.types import (
+    DYNAMIC,
+    MAPPINGS,
+    NUMBER,
+    OBJECT,
+    SEQUENCES,
+    TUPLE,
+    Path,
+    Type,
+    step_into,
+)
 from bisect_service.morph.values import Value, as_written, structure
 from bisect_service.morph.words import dotted
 from bisect_service.outcome.crash import Crash
@@ -52,7 +62,8 @@ def returned(value: Value, declared: Type = DYNAMIC, path: Path = ()) -> Value:
 
 
 def _has_shape(value: Value, type_: Type) -> bool:
-    if type_.kind != value.type.kind:
+    """Any sequence can be sent as any other, and a map as an object."""
+    if not any({type_.kind, value.type.kind} <= {*kinds} for kinds in (SEQUENCES, MAPPINGS, [type_.kind])):
         return False
     if type_.kind == OBJECT:
         return bool(value.data.keys() >= type_.attributes.keys())

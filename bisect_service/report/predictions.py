@@ -56,7 +56,8 @@ def model_remarks(result: Json) -> list[str]:
         PredictedRange(each["first"], each["last"], {}).span for each in model.get("predicted_bad", ())
     ]:
         lines.append(f"Predicted, not run: the same symptom in {', '.join(spans)}.")
-    lines += workaround_lines(model.get("workarounds", ()))
+    if not result.get("pin"):
+        lines += workaround_lines(model.get("workarounds", ()))
     for agreement, lead in (
         ("model-wrong", "The model is wrong on"),
         ("outside-model", "The failure is outside the model in"),

@@ -78,4 +78,5 @@ def server(tfbisect):
         finally:
             process.terminate()
             _, errors = process.communicate(timeout=60)
-    assert (process.returncode, errors) == (0, "")
+    assert process.returncode == 0
+    assert {json.loads(line)["level"] for line in errors.splitlines()} <= {"info"}, errors

@@ -47,6 +47,9 @@ def check(tfbisect, name, *arguments, **settings):
     }
     assert seen == {version: expected["measured"][version] for version in seen}
     assert result["conclusion"] == ("never-worked" if expected["introduced"] == "null" else "regression")
+    assert [
+        cell for cell in result["cells"] if (cell["predicted"] or {}).get("agreement") == "model-wrong"
+    ] == []
     assert FOUNDING.get(name, "") in result["summary"]
     return result
 

@@ -7,11 +7,16 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from bisect_service.errors import Fault, InputError
+from bisect_service.jobs.submit import stored_files
+from bisect_service.repro.archive import pack
+from bisect_service.store import jobs, runs
 from bisect_service.store.database import Database, newest_revision, upgrade
 from bisect_service.store.tables import metadata
+from bisect_service.transcript import Entry
+from tests.scripted import BUG, repro_files
 
 
-async def test_the_migrations_build_the_declared_schema(settings):
+async def test_the_migrations_build_the_declared_schema(settings, engine):
     def compare(connection):
         context = MigrationContext.configure(connection, opts={"compare_type": True})
         return context.get_current_revision(), compare_metadata(context, metadata)
@@ -25,7 +30,37 @@ async def test_the_migrations_build_the_declared_schema(settings):
         assert await connection.run_sync(compare) == (newest_revision(), [])
 
 
-async def test_several_processes_may_open_a_new_database_at_once(settings):
+async def test_a_database_written_by_the_first_schema_opens_whole(settings, engine):
+    files = repro_files()
+    transcript = (Entry(1, "terraform plan", 1, BUG),)
+    rows = {
+        "repros": {"id": "a", "title": "Old", "archive": pack(files), "created_at": 1},
+        "jobs": {
+            **{"id": "b", "repro_id": "a", "experiment": "e", "kind": "run", "options": '{"kind": "run"}'},
+            **{"priority": 0, "state": "done", "revision": 3, "stale": False, "result": '{"verdict": "bad"}'},
+            "created_at": 1,
+        },
+        "cells": {"id": "c", "experiment": "e", "toolset": "{}"},
+        "runs": {
+            **{"id": 7, "cell_id": "c", "job_id": "b", "mode": 1, "reusable": True, "finished_at": 2},
+            "transcript": runs.encode(transcript),
+        },
+    }
+    settings.home.mkdir()
+    first = Database(settings.database_url)
+    async with first.writing() as connection:
+        await connection.run_sync(upgrade, "0001")
+        for table, row in rows.items():
+            values = ", ".join(f":{name}" for name in row)
+            await connection.execute(text(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({values})"), row)
+    await first.close()
+    async with Database(settings.database_url) as database:
+        assert (await jobs.get(database, "b")).result == {"verdict": "bad"}
+        assert await stored_files(database, "a") == files
+        assert await runs.transcript_of(database, 7) == transcript
+
+
+async def test_several_processes_may_open_a_new_database_at_once(settings, engine):
     script = (
         "import asyncio, sys\n"
         "from bisect_service.store.database import Database\n"

@@ -1,0 +1,76 @@
+"""docker-compose.yml itself, on stand-ins for its base images."""
+
+import os
+import secrets
+import subprocess
+from pathlib import Path
+
+import docker
+import pytest
+
+from bench import services
+from tests.service import stand_ins
+from tests.service.conftest import call, eventually
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def compose(machine_settings, docker_answers, tmp_path):
+    if not docker_answers:
+        pytest.skip("no Docker engine answers")
+    program = (
+        services.install(machine_settings, ["docker-compose"], tmp_path / "compose") / "bin/docker-compose"
+    )
+    images = stand_ins.build_all(machine_settings, tmp_path, ROOT)
+    environment = os.environ | images
+    environment |= {
+        "COMPOSE_PROJECT_NAME": f"tfbisect-test-{secrets.token_hex(4)}",
+        "DOCKER_BUILDKIT": "0",
+        "TFBISECT_LISTEN": f"127.0.0.1:{services.free_port()}",
+        # Apart from the user's own, since the workers write there as root.
+        "TFBISECT_HOST_CACHE": str(machine_settings.cache / "compose"),
+    }
+
+    def run(*arguments):
+        ran = subprocess.run([program, *arguments], cwd=ROOT, env=environment, capture_output=True, text=True)
+        assert ran.returncode == 0, (
+            ran.stdout[-3000:] + ran.stderr[-3000:] + (run("logs") if arguments[0] == "up" else "")
+        )
+        return ran.stdout
+
+    run.environment = environment
+    yield run
+    run("down", "--volumes", "--rmi", "local")
+    subprocess.run(["docker", "rmi", *set(images.values())], check=True)
+
+
+def test_the_stack_answers_with_two_workers(compose, site):
+    bisect = ("bisect", "example:random-shuffle-zero-results", "--axis", "provider", "--exhaustive")
+    matrix = ("matrix", "example:list-of-dynamic", "--provider", "2.29.0,2.30.0")
+    # Containers may have no route to the channel, so the host fetches for them.
+    warm = {"cache": compose.environment["TFBISECT_HOST_CACHE"], "sandbox": "docker", "slots": 2}
+    site.command("matrix", bisect[1], "--provider", "all", **warm)
+    expected = site.command(*bisect, **warm)["summary"]
+    site.command(*matrix, **warm)
+
+    compose("up", "--detach", "--wait", "--scale", "worker=2")
+    url = f"http://{compose.environment['TFBISECT_LISTEN']}"
+    with pytest.raises(OSError, match="401"):
+        call(f"{url}/api/v1/jobs")
+    token = compose("exec", "-T", "api", "tfbisect", "token", "create", "test").strip()
+    assert site.command(*bisect, "--server", url, token=token)["summary"] == expected
+    assert expected.startswith("Regression in hashicorp/random")
+    assert [cell["verdict"] for cell in site.command(*matrix, "--server", url, token=token)["cells"]] == [
+        "good",
+        "bad",
+    ]
+
+    def owners():
+        sandboxes = docker.from_env().api.containers(all=True, filters={"label": "tfbisect.owner"})
+        ours = [each for each in sandboxes if warm["cache"] in str(each["Mounts"])]
+        return {each["Labels"]["tfbisect.owner"] for each in ours}
+
+    assert len(owners()) == 2
+    compose("stop", "worker")
+    eventually(lambda: not owners(), 10)
