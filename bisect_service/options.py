@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from bisect_service.errors import InputError
 
-Kind = Literal["bisect", "matrix", "run", "predict"]
+Kind = Literal["bisect", "matrix", "run", "predict", "import", "reduce"]
 Axis = Literal["provider", "terraform", "kubernetes"]
 # In the order in which a change is recommended.
 AXES: tuple[Axis, ...] = ("provider", "terraform", "kubernetes")
@@ -31,6 +31,10 @@ class Options:
         return (self.axis,) if isinstance(self.axis, str) else tuple(self.axis or ())
 
     @property
+    def searches(self) -> bool:
+        return self.kind in ("bisect", "reduce")
+
+    @property
     def selectors(self) -> dict[Axis, str]:
         return {axis: getattr(self, axis) for axis in AXES if getattr(self, axis) is not None}
 
@@ -43,6 +47,8 @@ class Options:
             raise InputError("predict varies only the provider, and runs no cells")
         if self.kind != "predict" and self.confirm:
             raise InputError(f"confirm belongs to predict, not {self.kind}")
+        if self.kind in ("import", "reduce") and (self.selectors or self.repeat != 1):
+            raise InputError(f"{self.kind} works on the reported releases")
         if not 1 <= self.repeat <= MOST_REPEATS:
             raise InputError(f"repeat must be from 1 to {MOST_REPEATS}")
 
@@ -53,3 +59,4 @@ class JobOptions(Options):
 
     builds: dict[Axis, dict[str, Any]] = field(default_factory=dict)  # local binaries, as releases
     nightly: bool = False
+    draft: dict[str, Any] | None = None  # what was read from a report, until that has been tried

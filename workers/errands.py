@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 # By name, the module and the coroutine function that takes the Errand. Most jobs need none of them.
 _WORK = {
+    "import": ("workers.completing", "complete_draft"),
+    "reduce": ("workers.reducing", "reduce"),
     "capture": ("workers.modelling", "capture_inputs"),
     "workarounds": ("workers.modelling", "try_workarounds"),
 }

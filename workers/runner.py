@@ -37,6 +37,7 @@ class Runner:
         self._toolchains = toolchains
         self._launcher = Launcher(settings, toolchains, limits, cluster_limits=DEFAULT_LIMITS)
         self._clusters = ClusterPool(self._launcher, settings.slots)
+        self.slots = settings.slots
         self._slots = asyncio.Semaphore(settings.slots)
         self._warm_runners = min(settings.slots, WARM_RUNNERS)
         self._idle: list[Sandbox] = []

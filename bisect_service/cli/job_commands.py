@@ -167,6 +167,10 @@ def answer_of(kind: Kind, repro: str, server: str | None, **chosen: Any) -> dict
             from bisect_service.cli.local import do_locally
 
             job = run_interruptibly(do_locally(files, notes, options, progress, binaries))
+    return result_of(job)
+
+
+def result_of(job: dict[str, Any]) -> dict[str, Any]:
     if job["state"] != "done":
         error = job["error"] or {"cause": "fault", "message": f"the job was {job['state']}"}
         raise (InputError if error["cause"] == "input" else Fault)(error["message"])

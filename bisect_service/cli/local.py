@@ -25,11 +25,14 @@ _PROVIDER_PROGRAM = "terraform-provider-"
 async def do_locally(
     files: Files, notes: Sequence[str], options: Options, progress: Progress, binaries: Mapping[Axis, Path]
 ) -> Json:
-    settings = Settings.from_environment()
     submission = check_submission(files, options, notes)
     if binaries:
-        submission = await _with_builds(submission, binaries, Toolchains(settings))
-    async with Database(settings.database_url) as database:
+        submission = await _with_builds(submission, binaries, Toolchains(Settings.from_environment()))
+    return await submit_locally(submission, progress)
+
+
+async def submit_locally(submission: Submission, progress: Progress) -> Json:
+    async with Database(Settings.from_environment().database_url) as database:
         return await see_through(database, (await submit(database, submission)).id, progress)
 
 
@@ -60,6 +63,7 @@ async def _with_builds(
     submission: Submission, binaries: Mapping[Axis, Path], toolchains: Toolchains
 ) -> Submission:
     repro = submission.repro
+    assert repro
     options = JobOptions(**vars(submission.options), builds={axis: {} for axis in binaries})
     named = binaries.get("provider", Path()).name.partition("_")[0]
     if named.startswith(_PROVIDER_PROGRAM):

@@ -8,6 +8,7 @@ import sys
 import click
 
 from bisect_service.cli import (
+    folder_commands,
     job_commands,
     machine_commands,
     nightly_commands,
@@ -28,7 +29,14 @@ def tfbisect() -> None:
     """
 
 
-for module in (job_commands, machine_commands, nightly_commands, service_commands, token_commands):
+for module in (
+    job_commands,
+    folder_commands,
+    machine_commands,
+    nightly_commands,
+    service_commands,
+    token_commands,
+):
     for command in module.COMMANDS:
         tfbisect.add_command(command)
 

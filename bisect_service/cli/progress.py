@@ -53,6 +53,8 @@ class Progress:
         if self._kind == "matrix" and "cells" in answer:
             strips = [strip_of_cells(answer["cells"])]
             status = f"{len(answer['cells'])} of {answer['total']} cells"
+        elif answer.get("reducing"):
+            status = "reducing"
         elif strips:
             status = f"searching: {answer['runs']} runs so far"
         elif "axes" in answer:

@@ -58,12 +58,15 @@ class Client:
             raise
 
 
+async def submit_remotely(server: str, progress: Progress, **request: Any) -> dict[str, Any]:
+    async with Client(server) as client:
+        return await client.follow((await client.call("POST", "/api/v1/jobs", **request))["id"], progress)
+
+
 async def do_remotely(
     server: str, files: Files, notes: Sequence[str], options: Options, progress: Progress
 ) -> dict[str, Any]:
-    async with Client(server) as client:
-        accepted = await client.call("POST", "/api/v1/jobs", data=form_of(files, asdict(options)))
-        job = await client.follow(accepted["id"], progress)
+    job = await submit_remotely(server, progress, data=form_of(files, asdict(options)))
     if job["result"]:
         # What was left out here never reached the service.
         job["result"]["notes"] = list(dict.fromkeys([*notes, *job["result"]["notes"]]))

@@ -24,7 +24,7 @@ from bisect_service.store.database import Database
 from bisect_service.store.jobs import Json
 from bisect_service.store.runs import Run
 
-_PLANNERS = {"bisect": plan_bisection, "matrix": plan_matrix, "run": plan_run}
+_PLANNERS = {"bisect": plan_bisection, "reduce": plan_bisection, "matrix": plan_matrix, "run": plan_run}
 _MANIFEST_TYPES = re.compile(rb"\bkubernetes_(manifest|resources?)\b")
 
 
@@ -36,12 +36,21 @@ async def advance(database: Database, job_id: str) -> int:
     options = JobOptions(**job.options)
     repro = await stored_repro(database, job.repro_id)
     experiment = repro.experiment
+    if options.draft:
+        from bisect_service.jobs.importing import finish_draft
+
+        await finish_draft(database, job, repro, Survey.from_json(survey))
+        return 0
     stored = await _read_runs(database, job.id, repro, reuse=not options.fresh)
     evidence = Evidence(job.id, experiment.digest, stored)
     situation = Situation(
         options, Survey.from_json(survey), evidence, bool(repro.symptom), len(experiment.steps)
     )
     plan = await _plan(database, job.id, repro, situation)
+    if job.kind == "reduce":
+        from bisect_service.jobs.reduction import plan_reduction
+
+        plan = await plan_reduction(database, job, repro, situation, plan)
     answer = {**plan.answer, "title": repro.title}
     if not plan.is_finished:
         is_matrix = job.kind == "matrix"

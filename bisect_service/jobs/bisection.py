@@ -66,7 +66,7 @@ def plan_bisection(situation: Situation) -> Plan:
     needed = _interleave([line.needed() for line in lines])
     if rival:
         needed += rival.top_up(flakiness.passes_needed if rival.verdict == "good" else 1)
-    if not needed and not _pin(lines):
+    if not needed and not _pin(lines) and situation.options.kind == "bisect":
         # Before saying that nothing ever worked, look at every release of the component under test.
         needed = lines[0].requests(sweep([cell.observation for cell in lines[0].cells]))
     guesses = _interleave([line.requests(line.found.guesses, is_guess=True) for line in lines])

@@ -81,7 +81,9 @@ async def with_model(
     if not answer.get("axes") or not (answer["reported"]["predicted"] or {}).get("agrees"):
         return plan
     anchor = situation.anchor()
-    confirm = answer["conclusion"] == "never-worked" and not answer["pin"]
+    confirm = (
+        situation.options.kind == "bisect" and answer["conclusion"] == "never-worked" and not answer["pin"]
+    )
     tried = await _workarounds(database, job_id, repro, anchor.cell.toolset, forecast, confirm)
     model = {"predicted_bad": [], "workarounds": (tried.document or {}).get("workarounds", [])}
     if (axis := answer["axes"].get("provider")) and axis["component"] == PROVIDER:

@@ -10,13 +10,13 @@ from dataclasses import asdict, dataclass
 from bisect_service.errors import InputError, LimitError
 from bisect_service.experiment import digest_of
 from bisect_service.jobs.survey import axes_of
-from bisect_service.options import Options
+from bisect_service.options import JobOptions, Options
 from bisect_service.repro.archive import pack, unpack
 from bisect_service.repro.load import load_repro
 from bisect_service.repro.model import Files, Repro
 from bisect_service.store import intake, jobs, repros
 from bisect_service.store.database import Database
-from bisect_service.store.jobs import Job
+from bisect_service.store.jobs import Job, Json
 
 MOST_UNFINISHED_JOBS = 10_000
 MOST_OPTION_CHARACTERS = 10_000
@@ -35,18 +35,25 @@ class Submission:
     """A repro and options that have passed every check that needs no release list."""
 
     repro_id: str
-    repro: Repro
+    repro: Repro | None  # None: an imported draft that cannot run yet
     archive: bytes
     options: Options
     notes: tuple[str, ...]
+    result: Json | None = None  # there is no work left to do
+
+    @property
+    def title(self) -> str | None:
+        return self.repro.title if self.repro else None
 
 
 def check_submission(files: Files, options: Options, notes: Sequence[str] = ()) -> Submission:
     """`files` have been through `accept_files`, and `notes` say what it did to them."""
     options.check()
     for name, value in vars(options).items():
-        if len(str(value)) > MOST_OPTION_CHARACTERS:
+        if isinstance(value, str) and len(value) > MOST_OPTION_CHARACTERS:
             raise LimitError(f"{name} is past the limit of {MOST_OPTION_CHARACTERS:,} characters")
+    if options.kind == "import" and not isinstance(options, JobOptions):
+        raise InputError("import takes a report")
     repro = load_repro(files)
     axes_of(repro, options)
     return Submission(digest_of(dict(files))[:24], repro, pack(files), options, tuple(notes))
@@ -68,7 +75,8 @@ async def submit_all(
     if arrivals:
         await intake.add(database, arrivals)
     for submission in submissions[:room]:
-        _remember(submission.repro_id, submission.repro)
+        if submission.repro:
+            _remember(submission.repro_id, submission.repro)
     return [*(arrival.job for arrival in arrivals), *(None for _ in submissions[room:])]
 
 
@@ -79,16 +87,16 @@ def arrival_of(submission: Submission, priority: int) -> intake.Arrival:
         kind=submission.options.kind,
         options=asdict(submission.options),
         priority=priority,
-        state="queued",
+        state="done" if submission.result else "queued",
         revision=0,
         progress={"notes": list(submission.notes)},
-        result=None,
+        result=submission.result,
         error=None,
         created_at=time.time(),
-        finished_at=None,
+        finished_at=time.time() if submission.result else None,
     )
-    repro = submission.repro
-    return intake.Arrival(job, repro.experiment.digest, repro.title, submission.archive)
+    experiment = submission.repro.experiment.digest if submission.repro else ""
+    return intake.Arrival(job, experiment, submission.title, submission.archive)
 
 
 async def cancel(database: Database, job_id: str) -> bool:

@@ -85,8 +85,10 @@ def axes_of(repro: Repro, options: Options) -> tuple[list[Axis], str | None]:
         raise InputError("this repro uses no provider, so it has no provider axis")
     if "kubernetes" in asked and not repro.experiment.cluster:
         raise InputError("this repro starts no cluster; give reported.kubernetes in repro.yaml to start one")
-    if options.kind == "bisect" and not asked:
-        has = {"provider": bool(repro.providers), "terraform": True, "kubernetes": repro.experiment.cluster}
+    if options.searches and not asked:
+        # A reduction needs only one good neighbour, and each Kubernetes release costs a boot.
+        in_clusters = repro.experiment.cluster and options.kind == "bisect"
+        has = {"provider": bool(repro.providers), "terraform": True, "kubernetes": in_clusters}
         asked = tuple(axis for axis in AXES if has[axis])
     if "provider" in asked and target is None:
         names = ", ".join(repro.providers)
@@ -124,7 +126,7 @@ def take_survey(repro: Repro, options: Options, catalog: Catalog, notes: Sequenc
     candidates = combinations(base, [releases for releases, _ in reported.values()])
 
     product_on = {"provider": target or "", "terraform": engine, "kubernetes": KUBERNETES}
-    if options.kind == "bisect":
+    if options.searches:
         lines = {
             axis: _searchable(catalog[product_on[axis]], reported[product_on[axis]][0], pins) for axis in axes
         }

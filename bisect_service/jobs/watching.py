@@ -14,7 +14,7 @@ from bisect_service.jobs.submit import Submission, arrival_of, cancel, check_sub
 from bisect_service.jobs.survey import axes_of
 from bisect_service.options import JobOptions
 from bisect_service.report.changes import remembered
-from bisect_service.store import jobs, watches
+from bisect_service.store import jobs, repros, watches
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Json
 
@@ -36,6 +36,7 @@ def next_run(schedule: str, after: float) -> float:
 async def add_watch(database: Database, submission: Submission, schedule: str) -> Json:
     """`submission` is of the matrix to run. Adding the same watch again changes nothing."""
     options, repro, now = submission.options, submission.repro, time.time()
+    assert repro
     selectors: Json = dict(options.selectors.items()) or {
         "provider" if repro.providers else "terraform": "all"
     }
@@ -44,7 +45,8 @@ async def add_watch(database: Database, submission: Submission, schedule: str) -
     watch = {"repro_id": submission.repro_id, "selectors": selectors, "schedule": schedule}
     row = watch | {"id": digest_of(watch)[:16], "next_run": next_run(schedule, now), "created_at": now}
     axes_of(repro, JobOptions("matrix", **selectors))
-    await watches.add(database, row, repro.title, submission.archive)
+    await repros.add(database, submission.repro_id, repro.title, submission.archive)
+    await watches.add(database, row)
     return await watches.get(database, str(row["id"])) or row
 
 

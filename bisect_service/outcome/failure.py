@@ -104,8 +104,8 @@ def is_unsupported(error: Diagnostic) -> bool:
 
 
 def of_diagnostic(diagnostic: Diagnostic) -> Failure:
-    summary, summary_path = _gist(diagnostic.summary)
-    detail, detail_path = _gist(diagnostic.detail)
+    summary, summary_path = gist(diagnostic.summary)
+    detail, detail_path = gist(diagnostic.detail)
     identity = normalise(summary)
     if _MERE_HEADING.match(summary):
         identity = normalise(detail)
@@ -119,6 +119,10 @@ def of_diagnostic(diagnostic: Diagnostic) -> Failure:
     if not diagnostic.is_error:
         headline = f"Warning: {headline}"
     return Failure(shorten(headline, HEADLINE_LIMIT), identity)
+
+
+def is_generic(summary: str) -> bool:
+    return bool(_GENERIC.match(summary) or _MERE_HEADING.match(summary) or _NAMING.match(summary))
 
 
 def of_drift(change: str) -> Failure:
@@ -137,7 +141,7 @@ def of_timeout(entry: Entry) -> Failure:
     return Failure(shorten(flatten(headline), HEADLINE_LIMIT), f"timeout: {waiting_for}")
 
 
-def _gist(text: str) -> tuple[str, str]:
+def gist(text: str) -> tuple[str, str]:
     """What is left without the stock phrases around it, and the attribute that it is about, if known."""
     cause, path = innermost_cause(text)
     return _AFTERWORD.sub("", _RPC_PREFIX.sub("", _PREAMBLE.sub("", elide_types(cause)))), path

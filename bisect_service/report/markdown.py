@@ -45,6 +45,8 @@ def as_markdown(kind: str, result: Json) -> str:
         blocks.append(_rows([("hashicorp/kubernetes", "Predicted", "Headline", "Why"), *rows]))
         blocks += [_fenced(diff)] if (diff := result["reported"]["type_diff"]) else []
         extra = workaround_lines(result["workarounds"]) + extra
+    extra += [f"{name.title()}: {each}" for name in ("assumed", "missing") for each in result.get(name, ())]
+    blocks += [f"{_text(name)}\n\n{_fenced(text.rstrip())}" for name, text in result.get("files", {}).items()]
     if result.get("output"):
         blocks.append(
             _fenced("\n".join(result["output"][-1]["output"].strip().splitlines()[-_QUOTED_LINES:]))

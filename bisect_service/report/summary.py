@@ -14,6 +14,8 @@ def summarise(kind: str, result: Json) -> str:
         return _cell_summary(result)
     if kind == "predict":
         return prediction_summary(result)
+    if kind in ("import", "reduce"):
+        return _imported(result) if kind == "import" else _reduced(result)
     if kind == "matrix":
         counts = Counter(cell["verdict"] or "not run" for cell in result["cells"])
         tally = ", ".join(
@@ -53,6 +55,22 @@ def remarks(result: Json) -> list[str]:
     if not result["has_symptom"]:
         lines.append("No symptom is stated, so the reported cell's own failure was taken as the bug.")
     return lines + model_remarks(result)
+
+
+def _imported(result: Json) -> str:
+    if result["reproduces"]:
+        return "Imported, and a real run shows the reported failure."
+    state = "a real run does not show the reported failure" if result["reproduces"] is False else "not run"
+    lacking = f" {counted(len(result['missing']), 'thing')} to add." if result["missing"] else ""
+    return f"Imported, but {state}.{lacking}"
+
+
+def _reduced(result: Json) -> str:
+    lines, good = result["lines"], result["good_neighbour"]
+    neighbour = f", and {name_of(good['component'])} {good['version']} still passes" if good else ""
+    cut_short = "" if result["minimal"] else " Time ran out, so it may shrink further."
+    sizes = f"from {lines['before']} to {counted(lines['after'], 'line')} of configuration"
+    return f"Reduced {sizes}. It fails in the same way{neighbour}.{cut_short}"
 
 
 def _cell_summary(cell: Json) -> str:

@@ -165,8 +165,13 @@ def _encoded_stand_in(found: re.Match[str]) -> str:
     )
 
 
+def masked_assignments(text: str) -> str:
+    """For text that is not parsed."""
+    return _SECRET_ASSIGNMENT.sub(_mask_value, _PRIVATE_KEY.sub(_mask_value, text))
+
+
 def _mask_unparsed(block: re.Match[str]) -> str:
-    return _SECRET_ASSIGNMENT.sub(_mask_value, _PRIVATE_KEY.sub(_mask_value, block[0]))
+    return masked_assignments(block[0])
 
 
 def _is_well_formed_pem(value: str) -> bool:

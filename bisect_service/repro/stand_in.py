@@ -64,8 +64,8 @@ class StandIn:
     types: set[str] = field(default_factory=set)
 
 
-def stand_ins(experiment: Experiment, opentofu: bool) -> list[StandIn]:
-    """One for each step."""
+def stand_ins(experiment: Experiment, opentofu: bool, strict: bool = True) -> list[StandIn]:
+    """One for each step. `strict` refuses resources that the model does not cover."""
     if any(step.kind == "command" for step in experiment.steps):
         raise OutOfScope("The model does not follow `command` steps.")
     files, made = dict(experiment.files), list[StandIn]()
@@ -80,7 +80,7 @@ def stand_ins(experiment: Experiment, opentofu: bool) -> list[StandIn]:
     types = {type_ for each in made for type_ in each.types}
     if types.isdisjoint(_MODELLED):
         raise OutOfScope("The repro has no kubernetes_manifest, and neither of its data sources.")
-    if others := sorted(types - {*_MODELLED, *_NAMESPACES}):
+    if strict and (others := sorted(types - {*_MODELLED, *_NAMESPACES})):
         raise OutOfScope(f"The repro also uses {others[0]}, which the model does not cover.")
     if not experiment.cluster:
         raise OutOfScope("The repro starts no cluster, so there are no schemas.")

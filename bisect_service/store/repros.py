@@ -1,5 +1,6 @@
 """Stored repros, and which of them are public."""
 
+import time
 from typing import Any
 
 from sqlalchemy import ColumnElement, exists, select, true
@@ -18,6 +19,12 @@ def visible(repro_id: ColumnElement[Any], only_public: bool) -> ColumnElement[bo
 
 _PUBLIC = visible(repros.c.id, only_public=True)
 _REPRO = select(repros.c.id, repros.c.title, repros.c.created_at, _PUBLIC.label("public"))
+
+
+async def add(database: Database, repro_id: str, title: str | None, archive: bytes) -> None:
+    row = {"id": repro_id, "title": title, "archive": archive, "created_at": time.time()}
+    async with database.writing() as connection:
+        await connection.execute(database.insert_new(repros), row)
 
 
 async def get(database: Database, repro_id: str, *, only_public: bool) -> Json | None:

@@ -22,10 +22,8 @@ _NIGHT = (
 _AT_A_TIME = 50
 
 
-async def add(database: Database, watch: Json, title: str | None, archive: bytes) -> None:
-    repro = {"id": watch["repro_id"], "title": title, "archive": archive, "created_at": watch["created_at"]}
+async def add(database: Database, watch: Json) -> None:
     async with database.writing() as connection:
-        await connection.execute(database.insert_new(repros), repro)
         await connection.execute(database.insert_new(watches), watch)
 
 

@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, TypeAdapter
 from pydantic.dataclasses import dataclass
 
 from bisect_service.errors import Fault, InputError, LimitError
+from bisect_service.jobs.importing import check_report
 from bisect_service.jobs.submit import Submission, check_submission, stored_files
 from bisect_service.jobs.survey import products_of, take_survey
 from bisect_service.options import Options
@@ -22,6 +23,7 @@ from bisect_service.web.paging import Id
 from bisect_service.web.validation import from_fields, from_json
 
 _COUNTING_SECONDS = 5
+_ONE_SOURCE = "give exactly one of files, repro, report, or an uploaded zip or tar.gz"
 
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid"))
@@ -30,6 +32,7 @@ class JobRequest(Options):
 
     files: dict[str, str] | None = Field(default=None, description="The repro's files, by path")
     repro: Id | None = Field(default=None, description="A stored repro's id")
+    report: str | None = Field(default=None, description="A bug report's text, which is imported first")
 
 
 _REQUEST = TypeAdapter(JobRequest)
@@ -50,6 +53,10 @@ def upload_schema(options: type) -> Json:
 async def read_submission(call: Call) -> Submission:
     asked, uploads = await read_body(call, _REQUEST)
     options = Options(**{field.name: getattr(asked, field.name) for field in fields(Options)})
+    if asked.report is not None and not (uploads or asked.files is not None or asked.repro):
+        return await asyncio.to_thread(check_report, asked.report, options)
+    if asked.report is not None:
+        raise InputError(_ONE_SOURCE)
     return await submission_of(call, options, asked.files, asked.repro, uploads)
 
 
@@ -64,7 +71,7 @@ async def submission_of(
     call: Call, options: Options, texts: dict[str, str] | None, repro_id: str | None, uploads: list[bytes]
 ) -> Submission:
     if len(uploads) + (texts is not None) + (repro_id is not None) != 1:
-        raise InputError("give exactly one of files, repro, or an uploaded zip or tar.gz")
+        raise InputError(_ONE_SOURCE)
     stored = await stored_files(call.database, repro_id) if repro_id else None
 
     def check() -> Submission:
@@ -97,7 +104,7 @@ async def _form(request: web.Request) -> tuple[MultiDict[str], list[bytes]]:
 
 async def _refuse_too_many_cells(service: Service, submission: Submission) -> None:
     """No one axis is that long. Whatever else is wrong here, the job will meet and report."""
-    if service.releases is None or len(submission.options.selectors) < 2:
+    if service.releases is None or submission.repro is None or len(submission.options.selectors) < 2:
         return
     products = products_of(submission.repro)
     with suppress(Fault, TimeoutError):

@@ -8,7 +8,7 @@ from typing import Any
 
 from bisect_service.experiment import OPENTOFU, TERRAFORM, Experiment, Toolset
 from bisect_service.morph.cluster import Question
-from bisect_service.morph.inputs import Inputs
+from bisect_service.morph.inputs import Inputs, Step
 from bisect_service.morph.predict import predict
 from bisect_service.morph.problems import Unmodelled
 from bisect_service.repro.stand_in import OutOfScope
@@ -25,13 +25,8 @@ async def capture(
     runner: Runner, toolchains: Toolchains, experiment: Experiment, toolset: Toolset, releases: Sequence[str]
 ) -> Inputs:
     """Inputs from which each of `releases` can be predicted with nothing running."""
-    engine = toolset.terraform
-    if engine.product != OPENTOFU and commands.version_of(engine) < _HAS_TERRAFORM_DATA:
-        engine = (await toolchains.releases(TERRAFORM))[-1]
     try:
-        inputs = Inputs(
-            await evaluate(runner, experiment, toolchains.for_cell(replace(toolset, terraform=engine)))
-        )
+        inputs = Inputs(await evaluate_with(runner, toolchains, experiment, toolset))
     except OutOfScope as reason:
         return Inputs(unmodelled=str(reason))
     server = Server(runner, experiment, toolset)
@@ -40,6 +35,16 @@ async def capture(
     finally:
         await server.close()
     return inputs
+
+
+async def evaluate_with(
+    runner: Runner, toolchains: Toolchains, experiment: Experiment, toolset: Toolset, strict: bool = True
+) -> tuple[Step, ...]:
+    """With the cell's own Terraform, unless that is too old."""
+    engine = toolset.terraform
+    if engine.product != OPENTOFU and commands.version_of(engine) < _HAS_TERRAFORM_DATA:
+        engine = (await toolchains.releases(TERRAFORM))[-1]
+    return await evaluate(runner, experiment, toolchains.for_cell(replace(toolset, terraform=engine)), strict)
 
 
 async def _ask_all(inputs: Inputs, releases: Sequence[str], server: Server) -> None:

@@ -22,9 +22,11 @@ _DESTROY = ("destroy", "-input=false", "-auto-approve")
 _FIRST = ("Namespace", "CustomResourceDefinition")
 
 
-async def evaluate(runner: Runner, experiment: Experiment, toolset: Toolset) -> tuple[inputs.Step, ...]:
+async def evaluate(
+    runner: Runner, experiment: Experiment, toolset: Toolset, strict: bool
+) -> tuple[inputs.Step, ...]:
     """`toolset` has a Terraform that knows `terraform_data`. Other providers run as they would in a cell."""
-    folders = stand_ins(experiment, toolset.terraform.product == OPENTOFU)
+    folders = stand_ins(experiment, toolset.terraform.product == OPENTOFU, strict)
     pins = {pin.step: pin.release.version for pin in toolset.pins if pin.release.product == PROVIDER}
     steps = [
         _outline(*each, pins.get(number))

@@ -1,0 +1,115 @@
+"""import and reduce: the jobs that make a repro's folder."""
+
+import json
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from bisect_service.cli.job_commands import answer_of
+from bisect_service.cli.shared import json_option, server_option, target_option
+from bisect_service.errors import Fault, InputError
+from bisect_service.options import Options
+from bisect_service.outcome.text import flatten
+
+_output_option = click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A new or empty folder.",
+)
+
+
+@click.command("import")
+@click.argument("report", type=click.File("rb"))
+@_output_option
+@click.option("--no-run", is_flag=True, help="Only read the text: no trial run, and so no inferred CRD.")
+@server_option
+@json_option
+def import_report(report: IO[bytes], output: Path, no_run: bool, server: str | None, as_json: bool) -> None:
+    """Turn a bug report's text into a repro. REPORT is a file, or - for standard input."""
+    from bisect_service.importing.draft import MOST_REPORT_CHARACTERS, read_report
+    from bisect_service.jobs.importing import import_result
+    from bisect_service.repro.text import decode
+
+    _check_empty(output)
+    text = decode(report.name, report.read(4 * MOST_REPORT_CHARACTERS + 4))
+    draft = read_report(text)
+    account: dict[str, Any] = {"assumed": draft.assumed, "missing": draft.missing, "reproduces": None}
+    result = None
+    if draft.runnable and not no_run:
+        try:
+            result = _imported(text, server)
+        except (InputError, Fault) as error:
+            account["missing"].append(f"A trial run, which could not be made: {error}")
+    result = result or import_result("", draft.files, account)
+    _write(result, output)
+    lines = [
+        *(f"Assumed: {each}" for each in result["assumed"]),
+        *(f"Missing: {each}" for each in result["missing"]),
+    ]
+    _print(result, output, lines, as_json)
+
+
+@click.command()
+@click.argument("repro")
+@_output_option
+@target_option
+@server_option
+@json_option
+def reduce(repro: str, output: Path, target: str | None, server: str | None, as_json: bool) -> None:
+    """Shrink a repro for as long as it fails in the same way."""
+    _check_empty(output)
+    result = answer_of("reduce", repro, server, target=target)
+    _write(result, output)
+    _print(result, output, [], as_json)
+
+
+def _imported(text: str, server: str | None) -> dict[str, Any]:
+    from bisect_service.cli.interrupts import run_interruptibly
+    from bisect_service.cli.job_commands import result_of
+    from bisect_service.cli.progress import showing_progress
+
+    with showing_progress("import") as progress:
+        if server:
+            from bisect_service.cli.remote import submit_remotely
+
+            return result_of(
+                run_interruptibly(submit_remotely(server, progress, json={"kind": "import", "report": text}))
+            )
+        from bisect_service.cli.local import submit_locally
+        from bisect_service.jobs.importing import check_report
+
+        return result_of(run_interruptibly(submit_locally(check_report(text, Options("import")), progress)))
+
+
+def _check_empty(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty; name a new folder")
+
+
+def _write(result: dict[str, Any], folder: Path) -> None:
+    from bisect_service.repro.carrying import files_from_json
+    from bisect_service.repro.paths import clean_path
+
+    try:
+        for name, data in files_from_json(result).items():
+            path = folder / clean_path(name)  # a service's word is not taken for it
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+
+
+def _print(result: dict[str, Any], folder: Path, lines: list[str], as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(result, indent=2))
+        return
+    names = ", ".join(sorted({**result["files"], **result["binary_files"]}))
+    for line in (*lines, f"Wrote {names} to {folder}.", ""):
+        click.echo(flatten(line))
+    click.echo(click.style(flatten(result["summary"]), bold=True))
+
+
+COMMANDS = (import_report, reduce)

@@ -1,0 +1,1 @@
+"""From a bug report's text to a repro. No I/O."""

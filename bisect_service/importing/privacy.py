@@ -1,0 +1,36 @@
+"""Takes the reporter's secrets and home folders out of what is pasted."""
+
+import re
+from typing import Any
+
+from bisect_service.repro.secrets import masked_assignments
+
+_HOME = re.compile(r"(?:/home|/Users|\b[A-Za-z]:[\\/]{1,2}+Users)[\\/]{1,2}+[\w.-]{1,64}+")
+_SERVERS_OWN = (
+    *("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields", "selfLink"),
+    *("ownerReferences", "finalizers"),
+)
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def without_private_text(name: str, text: str) -> tuple[str, list[str]]:
+    homeless = _HOME.sub("~", text)
+    masked = masked_assignments(homeless)
+    notes = [f"Home folders in {name} were replaced with ~."] * (homeless != text)
+    return masked, notes + [f"Secrets in {name} were replaced with stand-ins."] * (masked != homeless)
+
+
+def as_writable(thing: dict[str, Any]) -> dict[str, Any]:
+    """A live object without what only its own server can set, and without a Secret's values."""
+    metadata = {
+        name: value for name, value in (thing.get("metadata") or {}).items() if name not in _SERVERS_OWN
+    }
+    if isinstance(metadata.get("annotations"), dict):
+        metadata["annotations"] = {
+            key: text for key, text in metadata["annotations"].items() if key != _LAST_APPLIED
+        }
+    kept = {name: value for name, value in thing.items() if name != "status"} | {"metadata": metadata}
+    for part in ("data", "stringData") if thing.get("kind") == "Secret" else ():
+        if isinstance(kept.get(part), dict):
+            kept[part] = dict.fromkeys(kept[part], "AAAA")
+    return kept

@@ -1,0 +1,74 @@
+"""Jobs that start from a report. The draft is completed in a sandbox, and the job moves to the result."""
+
+import asyncio
+from dataclasses import asdict, replace
+
+from bisect_service.errors import InputError
+from bisect_service.experiment import digest_of
+from bisect_service.importing.draft import read_report
+from bisect_service.jobs.errands import ask
+from bisect_service.jobs.submit import Submission, arrival_of, check_submission, stored_files
+from bisect_service.jobs.survey import Survey
+from bisect_service.options import JobOptions, Options
+from bisect_service.report.summary import summarise
+from bisect_service.repro.archive import pack
+from bisect_service.repro.carrying import files_from_json, files_json
+from bisect_service.repro.model import Repro
+from bisect_service.store import intake, jobs, tasks
+from bisect_service.store.database import Database
+from bisect_service.store.jobs import Job, Json
+
+_REVISION = 1
+
+
+def check_report(report: str, options: Options) -> Submission:
+    options.check()
+    draft = read_report(report)
+    account = {"assumed": draft.assumed, "missing": draft.missing, "reproduces": None}
+    if draft.runnable:
+        hints = {"symptom": asdict(draft.symptom), "steps_were_listed": draft.steps_were_listed}
+        return check_submission(draft.files, JobOptions(**vars(options), draft=account | hints))
+    if options.kind != "import":
+        raise InputError(f"the report is not enough to run. Add: {' '.join(draft.missing)}")
+    repro_id = digest_of(draft.files)[:24]
+    return Submission(
+        repro_id, None, pack(draft.files), options, (), import_result(repro_id, draft.files, account)
+    )
+
+
+def import_result(repro_id: str, files: dict[str, bytes], account: Json) -> Json:
+    told = {name: account[name] for name in ("assumed", "missing", "reproduces")}
+    result: Json = told | files_json(files) | {"repro": repro_id, "title": None, "notes": []}
+    return result | {"summary": summarise("import", result)}
+
+
+async def finish_draft(database: Database, job: Job, repro: Repro, survey: Survey) -> None:
+    """Where a reported release is not available each stand-in is tried, until one reproduces."""
+    options = JobOptions(**job.options)
+    assert options.draft
+    found: Json = {"files": {}, "assumed": [], "missing": [], "reproduces": None}
+    for toolset in survey.candidates:
+        reply = await ask(
+            database,
+            job.id,
+            repro.experiment,
+            toolset,
+            f"import:{_REVISION}:{digest_of([job.repro_id, options.draft])[:24]}",
+        )
+        if reply.requests:
+            await tasks.replace_queued(
+                database, job, repro.experiment.digest, reply.requests, {"title": repro.title}
+            )
+            return
+        found = reply.document or found | {
+            "missing": [f"A trial run, which a fault of ours prevented: {reply.fault}"]
+        }
+        if found["reproduces"]:
+            break
+    files = {**await stored_files(database, job.repro_id), **files_from_json(found)}
+    account = found | {name: options.draft[name] + found[name] for name in ("assumed", "missing")}
+    notes = [*account["assumed"], *(f"Missing: {each}" for each in account["missing"])]
+    submission = await asyncio.to_thread(check_submission, files, replace(options, draft=None), notes)
+    await intake.move(database, job, arrival_of(submission, job.priority), again=job.kind != "import")
+    if job.kind == "import":
+        await jobs.end(database, job.id, "done", result=import_result(submission.repro_id, files, account))
