@@ -51,6 +51,8 @@ def free_port() -> int:
 class Server:
     """Keeps its port and password from one start to the next."""
 
+    _crash = signal.SIGKILL
+
     def __init__(self, folder: Path) -> None:
         self.port, self.password = free_port(), secrets.token_hex(16)
         self._folder = folder
@@ -71,7 +73,7 @@ class Server:
     def stop(self) -> None:
         """As a crash: clients are cut off and nothing is saved."""
         if self._process:
-            self._process.send_signal(signal.SIGQUIT)  # PostgreSQL ends its children first
+            self._process.send_signal(self._crash)
             self._process.wait()
 
     def restart(self) -> None:
@@ -88,6 +90,8 @@ class Server:
 
 
 class PostgreSQL(Server):
+    _crash = signal.SIGQUIT  # it ends its children first
+
     def __init__(self, prefix: Path, folder: Path, durable: bool) -> None:
         super().__init__(folder)
         (folder / "password").write_text(self.password)

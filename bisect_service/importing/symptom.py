@@ -52,6 +52,7 @@ def symptom_in(report: str) -> Symptom:
     elif errors:
         text = next(filter(None, map(_name_free, without_companions(errors))), None)
     drift = "replace" if re.search("must be replaced|forces replacement", report) else "update"
+    shown = report[panic.start() :] if panic else printed
     frame = _FRAME.search(report, panic.end()) if panic else None
     return Symptom(
         text=text,
@@ -61,9 +62,9 @@ def symptom_in(report: str) -> Symptom:
         provider=named and next(filter(None, named.groups())),
         function=frame[1] if frame else "",
         schemaless=tuple(dict.fromkeys(_DYNAMIC.findall(report)))[:100],
-        at_read=bool(re.search(r"\)\.ReadResource\b|Failed to update proposed state from prior", report)),
+        at_read=bool(re.search(r"\)\.ReadResource\b|^.{0,9}Failed to update proposed state from prior", shown)),
         at_apply=bool(
-            re.search(r"\)\.ApplyResourceChange\b|after apply\b(?!\))|inconsistent final plan", report)
+            re.search(r"\)\.ApplyResourceChange\b|^.{0,9}Provider produced inconsistent", shown)
         ),
         in_provider_block='in provider "' in printed,
     )
