@@ -1,9 +1,7 @@
 # The service for a team. See docs/service.md.
 x-tfbisect: &tfbisect
-  build:
-    context: .
-    args:
-      PYTHON_IMAGE: ${TFBISECT_PYTHON_IMAGE:-python:3.11-slim}
+  image: ${TFBISECT_IMAGE:-tfbisect:local}
+  pull_policy: never
   init: true
   volumes:
     - secrets:/secrets:ro
@@ -24,9 +22,13 @@ x-checked: &checked
   start_period: 60s
 
 services:
-  # Makes the passwords, once. Each installation has its own.
+  # Builds the image, and makes the passwords once. Each installation has its own.
   secrets:
     <<: *tfbisect
+    build:
+      context: .
+      args:
+        PYTHON_IMAGE: ${TFBISECT_PYTHON_IMAGE:-python:3.11-slim}
     user: "0"
     network_mode: none
     volumes:

@@ -1,5 +1,6 @@
 """Folders that sit at the top of the checkout and inside the package once it is a wheel."""
 
+from functools import cache
 from pathlib import Path
 
 from bisect_service.errors import InputError
@@ -18,3 +19,13 @@ def example_folder(name: str) -> Path:
     if name not in example_names():
         raise InputError(f"there is no example {name!r}; `tfbisect examples` lists them")
     return shipped_folder("examples") / name
+
+
+@cache
+def example_titles() -> dict[str, str]:
+    import yaml
+
+    specs = {
+        name: (shipped_folder("examples") / name / "repro.yaml").read_bytes() for name in example_names()
+    }
+    return {name: yaml.load(spec, yaml.CBaseLoader)["title"] for name, spec in specs.items()}

@@ -4,8 +4,12 @@ import os
 import pytest
 
 from bench import services
+from bisect_service.jobs.follow import Doorbell
 from bisect_service.settings import SANDBOXES, Settings
 from bisect_service.store.database import Database
+from bisect_service.web.app import create_app
+from bisect_service.web.context import Service
+from tests.scripted import Shop
 
 ENGINES = ("sqlite", "postgresql")
 
@@ -86,3 +90,13 @@ def sandboxed_settings(settings, sandbox):
 async def database(settings, engine):
     async with Database(settings.database_url) as opened:
         yield opened
+
+
+@pytest.fixture
+async def service(database):
+    return Service(database, Doorbell(), wake=lambda: None, releases=Shop().releases)
+
+
+@pytest.fixture
+async def client(aiohttp_client, service):
+    return await aiohttp_client(create_app(service))

@@ -61,7 +61,8 @@ class _Reduction:
         self._errand, self._good, self._mode, self._tries = errand, good, mode, tries
         self._bad = errand.task.toolset
         self._judged: dict[str, bool] = {}
-        self._captured: inputs.Inputs | None = None  # while the model may stand in for runs
+        self._captured: inputs.Inputs | None = None
+        self._screens = False
         self._evaluated: dict[str, tuple[inputs.Step, ...]] = {}
         self._generated: set[str] = set()
         self.failure = Reading("pass")
@@ -74,9 +75,9 @@ class _Reduction:
         await self._learn_failure(repro)
         # The versions are stated at the end, once it is known which providers are left.
         files: Files = SpecEditor(original).set("reported", self._reported(repro, providers=False)).files()
-        await self._offer_model(files)
+        await self._capture()
         while (smaller := await self._shrink(files)) != files:
-            if self._captured and not await self._confirmed(smaller, self._mode):
+            if self._screens and not await self._confirmed(smaller, self._mode):
                 self._captured, self._judged = None, {}
             else:
                 files = smaller
@@ -97,18 +98,19 @@ class _Reduction:
                 return
         raise Fault("the failure did not show again")
 
-    async def _offer_model(self, files: Files) -> None:
+    async def _capture(self) -> None:
         errand = self._errand
         if self._tries == 1 and (version := _release(self._bad)):
-            self._captured = await capture(
+            captured = await capture(
                 errand.runner, errand.toolchains, errand.repro.experiment, self._bad, [version]
             )
-            if self._captured.unmodelled or not await self._screen(load_repro(files)):
-                self._captured = None
+            self._captured = None if captured.unmodelled else captured
 
     async def _shrink(self, files: Files) -> Files:
         level = 0
         while (cuts := await asyncio.to_thread(cuts_at, files, level)) or level < 2:
+            # The model stands in for runs only once it gives the failure without a cluster.
+            self._screens = bool(self._captured and (self._screens or await self._screen(load_repro(files))))
             halving = Halving(cuts)
             while time.monotonic() < self.deadline and (
                 groups := halving.next_groups(self._errand.runner.slots)
@@ -128,7 +130,7 @@ class _Reduction:
             return False
         key = digest_of([repro.experiment.digest, [repr(pin.version.text) for pin in repro.pins]])
         if key not in self._judged:
-            screened = await self._screen(repro) if self._captured else None
+            screened = await self._screen(repro) if self._screens else None
             self._judged[key] = await self._confirmed(files, self._mode) if screened is None else screened
         return self._judged[key]
 

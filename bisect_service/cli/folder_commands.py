@@ -7,7 +7,7 @@ from typing import IO, Any
 import click
 
 from bisect_service.cli.job_commands import answer_of
-from bisect_service.cli.shared import json_option, server_option, target_option
+from bisect_service.cli.shared import check_empty, json_option, server_option, target_option
 from bisect_service.errors import Fault, InputError
 from bisect_service.options import Options
 from bisect_service.outcome.text import flatten
@@ -33,7 +33,7 @@ def import_report(report: IO[bytes], output: Path, no_run: bool, server: str | N
     from bisect_service.jobs.importing import import_result
     from bisect_service.repro.text import decode
 
-    _check_empty(output)
+    check_empty(output)
     text = decode(report.name, report.read(4 * MOST_REPORT_CHARACTERS + 4))
     draft = read_report(text)
     account: dict[str, Any] = {"assumed": draft.assumed, "missing": draft.missing, "reproduces": None}
@@ -60,7 +60,7 @@ def import_report(report: IO[bytes], output: Path, no_run: bool, server: str | N
 @json_option
 def reduce(repro: str, output: Path, target: str | None, server: str | None, as_json: bool) -> None:
     """Shrink a repro for as long as it fails in the same way."""
-    _check_empty(output)
+    check_empty(output)
     result = answer_of("reduce", repro, server, target=target)
     _write(result, output)
     _print(result, output, [], as_json)
@@ -82,11 +82,6 @@ def _imported(text: str, server: str | None) -> dict[str, Any]:
         from bisect_service.jobs.importing import check_report
 
         return result_of(run_interruptibly(submit_locally(check_report(text, Options("import")), progress)))
-
-
-def _check_empty(folder: Path) -> None:
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty; name a new folder")
 
 
 def _write(result: dict[str, Any], folder: Path) -> None:

@@ -8,7 +8,6 @@ import click
 
 from bisect_service.cli.shared import json_option
 from bisect_service.settings import Settings
-from bisect_service.shipped import example_folder, example_names
 
 
 @click.command()
@@ -78,14 +77,4 @@ def prune(older_than: int, everything: bool, as_json: bool) -> None:
         click.echo(f"Removed {len(removed)} of the cached releases, {freed / 1e6:.0f} MB.")
 
 
-@click.command()
-def examples() -> None:
-    """List the shipped repros. Use one as example:NAME."""
-    from bisect_service.repro.folder import read_folder
-    from bisect_service.repro.load import load_repro
-
-    for name in example_names():
-        click.echo(f"example:{name:36} {load_repro(read_folder(example_folder(name))[0]).title}")
-
-
-COMMANDS = (doctor, cache, examples)
+COMMANDS = (doctor, cache)

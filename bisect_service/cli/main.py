@@ -12,6 +12,7 @@ from bisect_service.cli import (
     job_commands,
     machine_commands,
     nightly_commands,
+    report_commands,
     service_commands,
     token_commands,
 )
@@ -31,6 +32,7 @@ def tfbisect() -> None:
 
 for module in (
     job_commands,
+    report_commands,
     folder_commands,
     machine_commands,
     nightly_commands,

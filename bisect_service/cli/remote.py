@@ -10,6 +10,7 @@ from typing import Any, Self
 import aiohttp
 from yarl import URL
 
+from bisect_service.cli.interrupts import run_interruptibly
 from bisect_service.cli.progress import Progress
 from bisect_service.errors import Fault, InputError
 from bisect_service.options import Options
@@ -56,6 +57,14 @@ class Client:
             with suppress(Fault, InputError):
                 await self.call("POST", f"/api/v1/jobs/{job_id}/cancel")
             raise
+
+
+def call_once(server: str, method: str, path: str, **request: Any) -> Any:
+    async def call() -> Any:
+        async with Client(server) as client:
+            return await client.call(method, path, **request)
+
+    return run_interruptibly(call())
 
 
 async def submit_remotely(server: str, progress: Progress, **request: Any) -> dict[str, Any]:

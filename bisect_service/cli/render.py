@@ -33,6 +33,20 @@ def echo_answer(kind: str, result: Json) -> None:
     click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
 
 
+def compat_lines(document: Json) -> Iterator[str]:
+    """Of an upgrade check, or of every bug on every release."""
+    for bug in document.get("bugs", ()):
+        marks = (bug["releases"].get(release, {}) for release in document["releases"])
+        yield flatten(bug["title"])
+        strip = "".join(_mark(each.get("verdict"), each.get("basis")) for each in marks)
+        yield f"  {document['releases'][0]} {strip} {document['releases'][-1]}"
+    for effect in ("gained", "lost", "kept", "unknown"):
+        for bug in document.get(effect, ()):
+            sides = (f"{bug[side]['verdict'] or ''} {bug[side]['basis']}".strip() for side in ("from", "to"))
+            yield f"{effect:8} {flatten(bug['title'])} ({' -> '.join(sides)})"
+    yield from ("", click.style(flatten(document["summary"]), bold=True))
+
+
 def strip_of_axis(axis: Json) -> str:
     marks = "".join(_mark(release["verdict"], release["basis"]) for release in axis["releases"])
     return f"{axis['releases'][0]['version']} {marks} {axis['releases'][-1]['version']}"
@@ -43,7 +57,8 @@ def strip_of_cells(cells: Sequence[Json]) -> str:
 
 
 def _mark(verdict: str, basis: str) -> str:
-    return click.style(_MARKS.get((verdict, basis), "·"), fg=_COLOURS.get(verdict), dim=verdict is None)
+    shape = _MARKS.get((verdict, basis))
+    return click.style(shape or "·", fg=shape and _COLOURS[verdict], dim=not shape)
 
 
 def _bisection(result: Json) -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from bisect_service.errors import InputError
 from bisect_service.settings import Settings
 from bisect_service.shipped import example_folder
 
@@ -32,6 +33,11 @@ def read_repro(name: str) -> tuple[dict[str, bytes], list[str]]:
     return read_folder(
         example_folder(name.removeprefix("example:")) if name.startswith("example:") else Path(name)
     )
+
+
+def check_empty(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty; name a new folder")
 
 
 def on_database(work: Callable[["Database"], Awaitable[T]]) -> T:

@@ -1,11 +1,10 @@
 """Watches in this machine's database, or in a service's."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from bisect_service.cli.interrupts import run_interruptibly
 from bisect_service.cli.progress import Progress
-from bisect_service.cli.remote import Client, form_of
+from bisect_service.cli.remote import Client, call_once, form_of
 from bisect_service.cli.shared import on_database
 from bisect_service.errors import InputError
 from bisect_service.jobs import watching
@@ -62,17 +61,17 @@ class RemoteWatches:
 
     def add(self, files: Files, options: Options, schedule: str) -> Json:
         form = form_of(files, {**options.selectors, "target": options.target, "schedule": schedule})
-        watch: Json = self._call("POST", _WATCHES, data=form)
+        watch: Json = call_once(self.server, "POST", _WATCHES, data=form)
         return watch
 
     def listed(self) -> list[Json]:
-        pages = [self._call("GET", f"{_WATCHES}?limit=500")]
+        pages = [call_once(self.server, "GET", f"{_WATCHES}?limit=500")]
         while following := pages[-1]["next"]:
-            pages.append(self._call("GET", following))
+            pages.append(call_once(self.server, "GET", following))
         return [watch for page in pages for watch in page["items"]]
 
     def remove(self, watch_id: str) -> None:
-        self._call("DELETE", f"{_WATCHES}/{watch_id}")
+        call_once(self.server, "DELETE", f"{_WATCHES}/{watch_id}")
 
     def run(self, watch_id: str, progress: Progress) -> Json:
         async def one_night() -> Json:
@@ -83,13 +82,6 @@ class RemoteWatches:
                 return closed
 
         return run_interruptibly(one_night())
-
-    def _call(self, method: str, path: str, **request: Any) -> Any:
-        async def once() -> Any:
-            async with Client(self.server) as client:
-                return await client.call(method, path, **request)
-
-        return run_interruptibly(once())
 
 
 Watches = LocalWatches | RemoteWatches

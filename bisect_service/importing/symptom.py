@@ -62,10 +62,10 @@ def symptom_in(report: str) -> Symptom:
         provider=named and next(filter(None, named.groups())),
         function=frame[1] if frame else "",
         schemaless=tuple(dict.fromkeys(_DYNAMIC.findall(report)))[:100],
-        at_read=bool(re.search(r"\)\.ReadResource\b|^.{0,9}Failed to update proposed state from prior", shown)),
-        at_apply=bool(
-            re.search(r"\)\.ApplyResourceChange\b|^.{0,9}Provider produced inconsistent", shown)
+        at_read=bool(
+            re.search(r"\)\.ReadResource\b|^.{0,9}Failed to update proposed state from prior", shown)
         ),
+        at_apply=bool(re.search(r"\)\.ApplyResourceChange\b|^.{0,9}Provider produced inconsistent", shown)),
         in_provider_block='in provider "' in printed,
     )
 

@@ -16,6 +16,7 @@ from bisect_service.jobs.survey import Survey
 from bisect_service.options import JobOptions
 from bisect_service.outcome.reading import READER_REVISION, Reading, read_run
 from bisect_service.outcome.text import strip_colour
+from bisect_service.report.history import histories_of
 from bisect_service.report.summary import summarise
 from bisect_service.repro.model import Repro
 from bisect_service.repro.stand_in import PROVIDER
@@ -60,7 +61,14 @@ async def advance(database: Database, job_id: str) -> int:
     answer["summary"] = summarise(job.kind, answer)
     if plan.quote:
         answer["output"] = await output_of(database, plan.quote.id)
-    await results.save(database, job.repro_id, [answer] if job.kind == "run" else answer.get("cells", []))
+    reported = situation.anchor(persist=False).cell.as_json()
+    phrases = [repro.title or "", *(pattern.text for pattern in repro.symptom)]
+    derive = partial(
+        histories_of, reported=reported, known=situation.survey.known, foreseen=plan.foreseen, phrases=phrases
+    )
+    await results.save(
+        database, job.repro_id, [answer] if job.kind == "run" else answer.get("cells", []), derive
+    )
     await jobs.end(database, job.id, "done", at_revision=job.revision, result=answer)
     return 0
 
@@ -80,7 +88,8 @@ async def _plan(database: Database, job_id: str, repro: Repro, situation: Situat
     if forecast is None:
         # The search does not wait for the model, and does without it after a fault.
         plan = planner(situation)
-        return replace(plan, requests=[*plan.requests[:1], *reply.requests, *plan.requests[1:]])
+        ahead = int(not situation.evidence.caused)  # the reported cell, whose cluster has to boot
+        return replace(plan, requests=[*plan.requests[:ahead], *reply.requests, *plan.requests[ahead:]])
     plan = planner(replace(situation, edges=forecast.edges))
     return (
         await prediction.with_model(database, job_id, repro, situation, plan, forecast)

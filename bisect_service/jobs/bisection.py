@@ -11,12 +11,10 @@ from bisect_service.jobs.evidence import Cell
 from bisect_service.jobs.plan import Plan, Situation
 from bisect_service.jobs.survey import swapped
 from bisect_service.options import Axis
-from bisect_service.search.axis import AxisSearch, Observation, Want, search_axis, sweep
+from bisect_service.search.axis import STRIDE, AxisSearch, Observation, Want, search_axis, sweep
 from bisect_service.search.flakiness import Flakiness
 from bisect_service.store.jobs import Json
 from bisect_service.store.tasks import Request
-
-STRIDE = 4
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from itertools import groupby
 
 from bisect_service.experiment import Release, Toolset
 from bisect_service.morph.compare import compare
@@ -60,14 +59,11 @@ class Forecast:
         shown = {name: getattr(predicted, name) for name in _BESIDE_A_CELL}
         return shown | {"agrees": agreement == "agrees", "agreement": agreement, "revision": MODEL_REVISION}
 
-    def bad_ranges(self, versions: Sequence[str], repro: Repro, target: Target) -> list[tuple[int, int]]:
-        """The first and last index of each run of releases that are predicted to show the bug."""
-        predictions = self.of(versions)
-        verdicts = {
+    def verdicts(self, versions: Sequence[str], repro: Repro, target: Target) -> dict[str, str]:
+        """What each predicted output would be judged, if a run printed it."""
+        predictions = [each for each in self.of(versions) if each.outcome != UNKNOWN]
+        judged = {
             transcript: judge_run(read_run(transcript, repro.symptom, repro.accept), target)
             for transcript in {each.transcript for each in predictions}
         }
-        runs = groupby(
-            range(len(versions)), key=lambda index: verdicts[predictions[index].transcript] == "bad"
-        )
-        return [(stretch[0], stretch[-1]) for is_bad, run in runs if is_bad and (stretch := list(run))]
+        return {each.provider: judged[each.transcript] for each in predictions}

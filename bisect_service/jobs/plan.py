@@ -1,8 +1,8 @@
 """What a job's stored runs amount to: the runs that it needs next, and its answer so far."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from bisect_service.experiment import Mode, Release
 from bisect_service.jobs.anchor import Anchor, find_anchor
@@ -25,6 +25,9 @@ class Plan:
     requests: list[Request]  # best first
     answer: Json
     quote: Run | None = None  # the run whose output belongs in the final answer
+    foreseen: Mapping[str, Mapping[str, str]] = field(
+        default_factory=dict
+    )  # verdicts, by component and release
 
     @property
     def is_finished(self) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from dataclasses import replace
+from itertools import groupby
 
 from bisect_service.errors import Fault
 from bisect_service.experiment import Experiment, Toolset
@@ -18,7 +19,6 @@ from bisect_service.repro.model import Repro
 from bisect_service.repro.stand_in import PROVIDER
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Json
-from bisect_service.versions import is_local
 
 CAPTURE = f"capture:{MODEL_REVISION}"
 _WORKAROUNDS = f"workarounds:{MODEL_REVISION}"
@@ -78,20 +78,26 @@ async def with_model(
     )
     for cell in (*answer.get("cells", ()), *filter(None, singles)):
         cell["predicted"] = forecast.beside(cell)
-    if not answer.get("axes") or not (answer["reported"]["predicted"] or {}).get("agrees"):
+    anchor = situation.anchor(persist=False)
+    if not (forecast.beside(anchor.cell.as_json()) or {}).get("agrees"):
         return plan
-    anchor = situation.anchor()
+    foreseen = forecast.verdicts(situation.survey.known.get(PROVIDER, []), repro, anchor.cell.target)
+    plan = replace(plan, foreseen={PROVIDER: foreseen})
+    if not answer.get("axes"):
+        return plan
     confirm = (
         situation.options.kind == "bisect" and answer["conclusion"] == "never-worked" and not answer["pin"]
     )
     tried = await _workarounds(database, job_id, repro, anchor.cell.toolset, forecast, confirm)
     model = {"predicted_bad": [], "workarounds": (tried.document or {}).get("workarounds", [])}
     if (axis := answer["axes"].get("provider")) and axis["component"] == PROVIDER:
-        versions = [release["version"] for release in axis["releases"] if not is_local(release["version"])]
-        for first, last in forecast.bad_ranges(versions, repro, anchor.cell.target):
-            seen = {release["verdict"] for release in axis["releases"][first : last + 1]}
-            if None in seen and seen <= {None, "bad"}:
-                model["predicted_bad"].append({"first": versions[first], "last": versions[last]})
+        for verdict, run in groupby(axis["releases"], key=lambda release: foreseen.get(release["version"])):
+            stretch = list(run)
+            seen = {release["verdict"] for release in stretch}
+            if verdict == "bad" and None in seen and seen <= {None, "bad"}:
+                model["predicted_bad"].append(
+                    {"first": stretch[0]["version"], "last": stretch[-1]["version"]}
+                )
     return replace(plan, requests=tried.requests or plan.requests, answer=answer | {"model": model})
 
 

@@ -45,6 +45,8 @@ async def plan_reduction(
         return replace(search, requests=reply.requests, answer=found | {"reducing": True})
     reduced = check_submission(files_from_json(reply.document), situation.options)
     await repros.add(database, reduced.repro_id, reduced.title, reduced.archive)
-    return Plan(
-        [], reply.document | {"repro": reduced.repro_id, "cells": found["cells"], "notes": found["notes"]}
+    return replace(
+        search,
+        requests=[],
+        answer=reply.document | {"repro": reduced.repro_id, "cells": found["cells"], "notes": found["notes"]},
     )

@@ -31,6 +31,7 @@ class Survey:
     rival: Release | None  # the newest OpenTofu, or the newest Terraform if OpenTofu was reported
     lacking: Mapping[str, str]  # reported versions that the source lacks, by product
     notes: tuple[str, ...]
+    known: Mapping[str, list[str]]  # every release of each component, the one under test first
     complete: tuple[str, ...] = ()  # products whose every release is listed
 
     def release_on(self, axis: Axis, toolset: Toolset) -> Release:
@@ -49,6 +50,7 @@ class Survey:
             data["rival"] and Release(**data["rival"]),
             data["lacking"],
             tuple(data["notes"]),
+            data["known"],
             tuple(data["complete"]),
         )
 
@@ -149,6 +151,11 @@ def take_survey(repro: Repro, options: Options, catalog: Catalog, notes: Sequenc
         rival=catalog[other_engine][-1] if compare and catalog[other_engine] else None,
         lacking={product: text for product, (_, text) in reported.items() if text},
         notes=(*notes, *repro.notes),
+        known={
+            each: [release.label for release in catalog[each]]
+            for each in product_on.values()
+            if each in catalog
+        },
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from bisect_service.errors import InputError
+from bisect_service.morph.outline import PRESERVE
 from bisect_service.repro.documents import SpecEditor, as_yaml
 from bisect_service.repro.model import Files
 from bisect_service.repro.objects import read_objects
@@ -14,6 +15,7 @@ from bisect_service.repro.syntax import Edit, Node, Source
 from bisect_service.repro.text import decode
 
 _SEPARATOR = re.compile(rb"[ \t]*+,?[ \t]*+")
+_METADATA = re.compile(rb'metadata"?\s*+[=:]?\s*+$')
 # A schema is still valid without any of these.
 _OPTIONAL = frozenset(
     [
@@ -87,7 +89,13 @@ def _spans(node: Node, level: int, is_root: bool = False) -> Iterator[tuple[int,
         (item.start, item) for item in node.items or ()
     ]
     is_label = not is_root and bool(node.entries) and node.source.data[node.start : node.start + 1] != b"{"
-    for start, value in parts:
+    # A plan does without an object's name, but a repro that cannot be applied is a poor one.
+    names = (
+        {entry.start for entry in node.named("name")}
+        if _METADATA.search(node.source.data, max(node.start - 20, 0), node.start)
+        else set()
+    )
+    for start, value in (part for part in parts if part[0] not in names):
         if is_label:
             yield from _spans(value, level)
         elif level == 1:
@@ -158,9 +166,11 @@ def _schema_ways(schema: Any, way: tuple[Any, ...], level: int) -> Iterator[tupl
 
 def _pruned(value: Any, way: tuple[Any, ...], gone: set[tuple[Any, ...]]) -> Any:
     if isinstance(value, dict):
-        return {
+        kept = {
             key: _pruned(child, (*way, key), gone) for key, child in value.items() if (*way, key) not in gone
         }
+        # The provider takes an object with no properties as schemaless; say so.
+        return {PRESERVE: True} if value.get("properties") and kept.get("properties") == {} else kept
     if isinstance(value, list):
         return [_pruned(child, (*way, at), gone) for at, child in enumerate(value) if (*way, at) not in gone]
     return value

@@ -49,6 +49,10 @@ def unpack(data: bytes) -> dict[str, bytes]:
         files = _read(_zip_members(data) if data.startswith(b"PK") else _tar_members(data))
     except _DAMAGE as error:
         raise InputError(f"the archive cannot be read: {error}") from None
+    return without_top_folder(files)
+
+
+def without_top_folder(files: dict[str, bytes]) -> dict[str, bytes]:
     if len({path.partition("/")[0] for path in files}) == 1 and all("/" in path for path in files):
         return {path.partition("/")[2]: content for path, content in files.items()}
     return files

@@ -22,10 +22,10 @@ _FOLDER = "tfbisect-stand-in"
 _MODULE = b"""\
 variable "arguments" {}
 resource "terraform_data" "stand_in" { input = var.arguments }
-output "manifest" { value = try(terraform_data.stand_in.input.manifest, null) }
-output "object" { value = try(terraform_data.stand_in.input.manifest, null) }
+output "manifest" { value = merge({ manifest = null }, terraform_data.stand_in.input).manifest }
+output "object" { value = merge({ manifest = null }, terraform_data.stand_in.input).manifest }
 output "metadata" { value = [terraform_data.stand_in.input] }
-output "id" { value = try(terraform_data.stand_in.output.name, null) }
+output "id" { value = tostring(try(terraform_data.stand_in.output.name, "")) }
 """
 _MODELLED = ("kubernetes_manifest", "data.kubernetes_resource", "data.kubernetes_resources")
 _NAMESPACES = ("kubernetes_namespace", "kubernetes_namespace_v1")

@@ -9,9 +9,10 @@ from bisect_service.search.flakiness import FEWEST_PASSES, Flakiness
 from bisect_service.search.observation import Observation, Verdict, Want
 from bisect_service.search.walk import Border, Walk, judged, long_unsupported
 
-__all__ = ["AxisSearch", "Observation", "Want", "search_axis", "sweep"]
+__all__ = ["STRIDE", "AxisSearch", "Observation", "Want", "search_axis", "sweep"]
 
 MOST_GUESSES = 4
+STRIDE = 4
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def search_axis(
     anchor: int,
     flakiness: Flakiness,
     *,
-    stride: int = 4,
+    stride: int = STRIDE,
     hints: Sequence[int] = (),
 ) -> AxisSearch:
     """Find the bad range around `anchor`, which must be bad. `observations` are oldest first.

@@ -4,20 +4,33 @@ from aiohttp import web
 
 from bisect_service.web import (
     cell_routes,
+    form_routes,
     job_routes,
     monitoring,
     openapi,
+    page_routes,
     repro_routes,
     session_routes,
     watch_routes,
 )
 from bisect_service.web.access import GATE, Gate, guard
 from bisect_service.web.context import SERVICE, Service
+from bisect_service.web.html import problems_as_pages
 from bisect_service.web.problems import MOST_UPLOAD_BYTES, as_problems
 from bisect_service.web.routing import TABLE
 
 # Each has `routes`.
-MODULES = (job_routes, repro_routes, cell_routes, watch_routes, session_routes, openapi, monitoring)
+MODULES = (
+    job_routes,
+    repro_routes,
+    cell_routes,
+    watch_routes,
+    session_routes,
+    openapi,
+    monitoring,
+    page_routes,
+    form_routes,
+)
 
 # A response that sets one of these itself keeps its own.
 _DEFAULT_HEADERS = {
@@ -29,7 +42,8 @@ _DEFAULT_HEADERS = {
 
 def create_app(service: Service, *, on_loopback: bool = True) -> web.Application:
     app = web.Application(
-        middlewares=[monitoring.observe, as_problems, guard], client_max_size=MOST_UPLOAD_BYTES
+        middlewares=[monitoring.observe, problems_as_pages, as_problems, guard],
+        client_max_size=MOST_UPLOAD_BYTES,
     )
     app[SERVICE] = service
     app[GATE] = Gate(service.database, on_loopback=on_loopback)

@@ -110,11 +110,5 @@ async def get_cell(call: Call, query: RunQuery) -> CellRuns:
 
 
 def _cell(row: Json) -> Cell:
-    # A run job stores its whole answer, of which these belong to the job.
-    own = {
-        name: value
-        for name, value in row["cell"].items()
-        if name not in ("output", "notes", "title", "summary")
-    }
     url = f"{CELLS}/{row['cell_id']}?repro={row['repro_id']}"
-    return Cell(**own, url=url, repro=row["repro_id"], judged_at=row["judged_at"])
+    return Cell(**row["cell"], url=url, repro=row["repro_id"], judged_at=row["judged_at"])

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import fields
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from aiohttp import web
 from multidict import MultiDict
@@ -63,8 +63,8 @@ async def read_submission(call: Call) -> Submission:
 async def read_body(call: Call, adapter: TypeAdapter[Body]) -> tuple[Body, list[bytes]]:
     if call.request.content_type != "multipart/form-data":
         return from_json(adapter, await call.request.read()), []
-    form, uploads = await _form(call.request)
-    return from_fields(adapter, form), uploads
+    form, uploads = await read_form(call.request)
+    return from_fields(adapter, form), [upload.data for upload in uploads]
 
 
 async def submission_of(
@@ -84,7 +84,13 @@ async def submission_of(
     return submission
 
 
-async def _form(request: web.Request) -> tuple[MultiDict[str], list[bytes]]:
+class Upload(NamedTuple):
+    field: str
+    name: str
+    data: bytes
+
+
+async def read_form(request: web.Request) -> tuple[MultiDict[str], list[Upload]]:
     try:
         form = await request.post()
     except (ValueError, LookupError, AssertionError, RuntimeError) as error:
@@ -94,11 +100,11 @@ async def _form(request: web.Request) -> tuple[MultiDict[str], list[bytes]]:
     for name, value in form.items():
         if isinstance(value, web.FileField):
             with value.file:
-                uploads.append(await asyncio.to_thread(value.file.read))
+                uploads.append(Upload(name, value.filename, await asyncio.to_thread(value.file.read)))
         elif isinstance(value, str):
             texts.add(name, value)
         else:
-            uploads.append(bytes(value))
+            uploads.append(Upload(name, "", bytes(value)))
     return texts, uploads
 
 

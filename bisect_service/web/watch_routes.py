@@ -144,12 +144,14 @@ async def get_night(call: Call) -> Night:
     return await _night(call, call.id, "there is no such night")
 
 
-@routes.get("/nightly.atom", Access.ANYONE, media="application/atom+xml")
+@routes.get("/nightly.atom", Access.PUBLIC, media="application/atom+xml")
 async def get_feed(call: Call) -> web.Response:
     """Nights with a change or a failure. Without a token, those of public repros."""
     found = await watches.list_nights(
         call.database, First(_FEED_ENTRIES), only_public=call.only_public, eventful=True
     )
+    if call.only_public and not found.rows:
+        raise web.HTTPNotFound
     feed = as_atom([night_json(row) for row in found.rows], call.base_url)
     return web.Response(body=feed, content_type="application/atom+xml")
 

@@ -97,7 +97,7 @@ async def test_modules_for_each_variables_and_yaml_are_evaluated(recorder):
             ' sizes = { one = 1, two = 2 }\n}\noutput "o" { value ='
             ' module.m[0].o["one"].object.metadata.uid }\n',
             "m/rule.yaml": "action: keep\nregex: x\n",
-            "m/main.tf": 'terraform {\n required_providers {\n'
+            "m/main.tf": "terraform {\n required_providers {\n"
             ' kubernetes = { source = "hashicorp/kubernetes" }\n}\n}\n'
             'variable "sizes" { type = map(number) }\noutput "o" { value = kubernetes_manifest.s }\n'
             'locals { rule = yamldecode(file("${path.module}/rule.yaml")) }\n'

@@ -26,6 +26,7 @@ def compose(machine_settings, docker_answers, tmp_path):
     environment = os.environ | images
     environment |= {
         "COMPOSE_PROJECT_NAME": f"tfbisect-test-{secrets.token_hex(4)}",
+        "TFBISECT_IMAGE": f"tfbisect:test-{secrets.token_hex(4)}",
         "DOCKER_BUILDKIT": "0",
         "TFBISECT_LISTEN": f"127.0.0.1:{services.free_port()}",
         # Apart from the user's own, since the workers write there as root.
@@ -41,8 +42,8 @@ def compose(machine_settings, docker_answers, tmp_path):
 
     run.environment = environment
     yield run
-    run("down", "--volumes", "--rmi", "local")
-    subprocess.run(["docker", "rmi", *set(images.values())], check=True)
+    run("down", "--volumes")
+    subprocess.run(["docker", "rmi", environment["TFBISECT_IMAGE"], *set(images.values())], check=True)
 
 
 def test_the_stack_answers_with_two_workers(compose, site):

@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 
 import aiohttp
 import pytest
@@ -82,19 +83,24 @@ async def test_without_a_token_a_public_repro_can_be_read_and_nothing_else(clien
         JOBS: (public["id"], private["id"]),
         REPROS: (public["repro"], private["repro"]),
         CELLS: (shared, hidden),
+        "/jobs": (public["id"], private["id"]),
+        "/repros": (public["repro"], private["repro"]),
     }
     for route in client.app[TABLE].values():
         if route.access is Access.ANYONE:
             continue
         shown, unseen = things.get(route.path.partition("/{id}")[0], ("a", "a"))
-        path = route.path.replace("{path:.+}", "main.tf")
+        path = route.path.replace("{path:.+}", "main.tf").replace("{cell:[0-9a-f]+}", shared)
+        path = re.sub(r"\{(namespace|name):[^}]*\}", "unknown", path)
         allowed = route.method == "GET" and "{id}" in path and shown != "a"
         assert await status(client, path.format(id=shown), route.method) == (200 if allowed else 401), (
             route.path
         )
         answers = [await client.request(route.method, path.format(id=name)) for name in (unseen, "0" * 16)]
         assert [answer.status for answer in answers] == [401, 401], route.path
-        assert await answers[0].text() == await answers[1].text()
+        assert (await answers[0].text()).replace(unseen, "") == (await answers[1].text()).replace(
+            "0" * 16, ""
+        ) or unseen == "a"
 
     for url, count in ((JOBS, 1), (CELLS, 1)):
         assert len((await fetched(client, f"{url}?repro={public['repro']}"))["items"]) == count

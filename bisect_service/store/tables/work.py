@@ -110,3 +110,14 @@ results = Table(
     Column("judged_at", Double, nullable=False),
     Index(None, "model_revision", "agreement"),
 )
+
+# A repro's results along one component. Derived from `results`, so that a page reads one row for each bug.
+histories = Table(
+    "histories",
+    metadata,
+    Column("repro_id", ForeignKey("repros.id", ondelete="CASCADE"), primary_key=True),
+    Column("component", String(200), primary_key=True, index=True),
+    Column("is_bug", Boolean, nullable=False),  # it belongs among this component's known bugs
+    Column("words", Text, nullable=False),  # to search
+    Column("document", Json, nullable=False),
+)

@@ -1,0 +1,111 @@
+"""examples, compat and report: filling the compatibility report, asking it and publishing it."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bisect_service.cli.job_commands import answer_of
+from bisect_service.cli.shared import OUR_FAULT, check_empty, json_option, on_database, server_option
+from bisect_service.errors import Fault, InputError
+from bisect_service.outcome.text import flatten
+from bisect_service.shipped import example_folder, example_titles
+
+if TYPE_CHECKING:
+    from bisect_service.store.database import Database
+
+
+@click.command()
+@click.argument("names", nargs=-1)
+@click.option("--load", is_flag=True, help="Bisect each, then run every release of what is at fault.")
+@server_option
+def examples(names: tuple[str, ...], load: bool, server: str | None) -> int:
+    """List the shipped repros, or those named. Use one as example:NAME."""
+    status = 0
+    for name in [example_folder(each.removeprefix("example:")).name for each in names] or example_titles():
+        click.echo(f"example:{name:36} {example_titles()[name]}")
+        try:
+            if load:
+                found = answer_of("bisect", f"example:{name}", server)
+                click.echo(f"  {flatten(found['summary'])}")
+                for axis in found["at_fault"] or list(found["axes"])[:1]:
+                    answer_of("matrix", f"example:{name}", server, **{axis: "all"})
+        except Fault as fault:
+            click.echo(f"  {flatten(str(fault))}", err=True)
+            status = OUR_FAULT
+    return status
+
+
+@click.command()
+@click.argument("component", default="hashicorp/kubernetes")
+@click.option("--from", "start", metavar="RELEASE", help="The release in use. Left out, every bug is listed.")
+@click.option("--to", "end", metavar="RELEASE", default="latest", show_default=True)
+@server_option
+@json_option
+def compat(component: str, start: str | None, end: str, server: str | None, as_json: bool) -> None:
+    """Say which known bugs an upgrade gains and loses. COMPONENT is a provider, terraform or opentofu."""
+    from bisect_service.cli.render import compat_lines
+    from bisect_service.experiment import OPENTOFU, TERRAFORM
+    from bisect_service.pages.links import address_of, component_at
+    from bisect_service.repro.module import provider_source
+
+    address = address_of(component) if component in (TERRAFORM, OPENTOFU) else provider_source(component)
+
+    async def here(database: "Database") -> dict[str, Any]:
+        from bisect_service.report.compat import Compat
+        from bisect_service.store import results
+
+        if not (bugs := await results.histories_along(database, component_at(address), only_public=False)):
+            raise InputError(
+                f"no bug of {address} is known yet; `tfbisect examples --load` fills in a first report"
+            )
+        known = Compat(component_at(address), bugs)
+        return known.upgrade(start, end) if start else known.as_json()
+
+    document = (
+        _from_service(server, address, {"from": start, "to": end} if start else {})
+        if server
+        else on_database(here)
+    )
+    click.echo(json.dumps(document, indent=2) if as_json else "\n".join(compat_lines(document)))
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A new or empty folder.",
+)
+@click.option(
+    "--private", is_flag=True, help="Once a token exists, also write the repros that are not public."
+)
+@json_option
+def report(output: Path, private: bool, as_json: bool) -> None:
+    """Write the pages as a static site, with what a visitor without a token could see."""
+    from bisect_service.pages.export import export
+    from bisect_service.store import tokens
+
+    async def write(database: "Database") -> int:
+        return await export(database, output, only_public=not private and bool(await tokens.listed(database)))
+
+    check_empty(output)
+    try:
+        count = on_database(write)
+    except OSError as error:
+        raise InputError(f"cannot write to {output}: {error.strerror}") from error
+    click.echo(
+        json.dumps({"files": count}) if as_json else f"Wrote {count} files; open {output / 'index.html'}."
+    )
+
+
+def _from_service(server: str, address: str, query: dict[str, str]) -> dict[str, Any]:
+    from bisect_service.cli.remote import call_once
+
+    document: dict[str, Any] = call_once(server, "GET", f"/compat/{address}/data.json", params=query)
+    return document
+
+
+COMMANDS = (examples, compat, report)

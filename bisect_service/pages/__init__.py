@@ -1,0 +1,1 @@
+"""The HTML pages, as the service sends them and as `tfbisect report` writes them."""

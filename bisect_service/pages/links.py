@@ -1,0 +1,52 @@
+"""Addresses, on the service and in a folder of files."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from bisect_service.experiment import KUBERNETES, OPENTOFU, TERRAFORM
+
+_PRODUCTS = {
+    TERRAFORM: "hashicorp/terraform",
+    OPENTOFU: "opentofu/opentofu",
+    KUBERNETES: "kubernetes/kubernetes",
+}
+
+
+def address_of(component: str) -> str:
+    return _PRODUCTS.get(component, component)
+
+
+def component_at(address: str) -> str:
+    return next(
+        (component for component, own in _PRODUCTS.items() if own == address.lower()), address.lower()
+    )
+
+
+@dataclass(frozen=True)
+class Links:
+    live: bool = True
+    root: str = "/"  # in a folder, the way up from the page to its top
+
+    def page(self, *parts: str) -> str:
+        path = "/".join(parts)
+        return self.root + (path if self.live else f"{path or 'index'}.html")
+
+    def file(self, path: str) -> str:
+        return self.root + path
+
+    def repro(self, repro_id: str) -> str:
+        return self.page("repros", repro_id)
+
+    def cell(self, repro_id: str, cell_id: str) -> str:
+        return self.page("repros", repro_id, "cells", cell_id)
+
+    def compat(self, component: str, *rest: str) -> str:
+        return self.page("compat", quote(address_of(component)), *rest)
+
+    def data(self, component: str, form: str) -> str:
+        return self.file(f"compat/{quote(address_of(component))}/data.{form}")
+
+    def archive(self, repro_id: str) -> str:
+        return self.file(
+            f"api/v1/repros/{repro_id}/archive" if self.live else f"repros/{repro_id}/repro.tar.gz"
+        )

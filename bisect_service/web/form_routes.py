@@ -1,0 +1,156 @@
+"""What the pages' forms post to. Each ends in a redirect, or in the form again with what was typed."""
+
+import asyncio
+import re
+from urllib.parse import unquote
+
+from aiohttp import web
+
+from bisect_service.errors import InputError, LimitError
+from bisect_service.jobs import watching
+from bisect_service.jobs.importing import check_report
+from bisect_service.jobs.submit import Submission, cancel, check_submission, stored_files
+from bisect_service.options import Options
+from bisect_service.repro.archive import unpack, without_top_folder
+from bisect_service.repro.files import accept_files
+from bisect_service.repro.folder import read_folder
+from bisect_service.repro.load import load_repro
+from bisect_service.repro.model import Files
+from bisect_service.repro.syntax import Source
+from bisect_service.shipped import example_folder, example_titles
+from bisect_service.store import repros
+from bisect_service.web.access import sign_in, sign_out
+from bisect_service.web.context import Call
+from bisect_service.web.html import HTML, page, sign_in_page, site_for
+from bisect_service.web.lookups import repro_for
+from bisect_service.web.routing import Access, Routes
+from bisect_service.web.submissions import Upload, read_form
+
+routes = Routes()
+_OWN_PAGE = re.compile(r"/(?!/)[\w./?=&%+-]*", re.ASCII)
+
+
+@routes.post("/submit", media=HTML)
+async def submit(call: Call) -> web.Response:
+    form, uploads = await read_form(call.request)
+    pasted, spec = (form.get(name, "").replace("\r\n", "\n") for name in ("pasted", "spec"))
+    try:
+        submission = await asyncio.to_thread(_submission, form.get("example"), pasted, spec, uploads)
+        return _see(f"/jobs/{(await call.service.submit(submission)).id}")
+    except InputError as error:
+        shown = await site_for(call).home(
+            problem=str(error), pasted=pasted, spec=spec, examples=example_titles()
+        )
+        return page(shown, 413 if isinstance(error, LimitError) else 400)
+
+
+@routes.post("/repros/{id}/run", media=HTML)
+async def run_again(call: Call) -> web.Response:
+    await repro_for(call, call.id)
+    form, _ = await read_form(call.request)
+    texts = (text.replace("\r\n", "\n") for text in form.getall("text", []))
+    typed = dict(zip(map(unquote, form.getall("path", [])), texts, strict=False))
+    files = dict(await stored_files(call.database, call.id))
+    # A browser rewrites every line ending, which is no edit.
+    files |= {
+        path: text.encode()
+        for path, text in typed.items()
+        if text.encode() != files.get(path, b"").replace(b"\r\n", b"\n")
+    }
+
+    def check() -> Submission:
+        if form.get("kind") == "matrix":
+            return _checked(
+                files,
+                Options("matrix", provider="all")
+                if load_repro(files).providers
+                else Options("matrix", terraform="all"),
+            )
+        return _checked(files, Options("reduce" if form.get("kind") == "reduce" else "bisect"))
+
+    try:
+        return _see(f"/jobs/{(await call.service.submit(await asyncio.to_thread(check))).id}")
+    except InputError as error:
+        return page(await site_for(call).repro(call.id, str(error), typed), 400)
+
+
+@routes.post("/repros/{id}/watch", media=HTML)
+async def watch(call: Call) -> web.Response:
+    submission = await asyncio.to_thread(
+        check_submission, await stored_files(call.database, call.id), Options("matrix")
+    )
+    await watching.add_watch(call.database, submission, watching.DEFAULT_SCHEDULE)
+    return _see("/nightly")
+
+
+@routes.post("/repros/{id}/public", media=HTML)
+async def publish(call: Call) -> web.Response:
+    await repros.set_public(call.database, call.id, (await read_form(call.request))[0].get("public") == "yes")
+    return _see(f"/repros/{call.id}")
+
+
+@routes.post("/jobs/{id}/cancel", media=HTML)
+async def cancel_from_page(call: Call) -> web.Response:
+    await cancel(call.database, call.id)
+    call.service.doorbell.ring(call.id)
+    return _see(f"/jobs/{call.id}")
+
+
+@routes.post("/watches/{id}/run", media=HTML)
+async def run_night(call: Call) -> web.Response:
+    night_id = await watching.run_now(call.database, call.id, call.service.has_webhook)
+    call.service.wake()
+    return _see(f"/jobs/{night_id}" if night_id else "/nightly")
+
+
+@routes.post("/watches/{id}/remove", media=HTML)
+async def stop_watching(call: Call) -> web.Response:
+    await watching.remove_watch(call.database, call.id)
+    return _see("/nightly")
+
+
+@routes.get("/signin", Access.ANYONE, media=HTML)
+async def sign_in_form(call: Call) -> web.Response:
+    return sign_in_page(call, "/")
+
+
+@routes.post("/signin", Access.ANYONE, media=HTML)
+async def sign_in_from_page(call: Call) -> web.Response:
+    form, _ = await read_form(call.request)
+    next_page = form["next"] if _OWN_PAGE.fullmatch(form.get("next", "")) else "/"
+    response = _see(next_page)
+    if await sign_in(call.request, response, form.get("token", "")):
+        return response
+    return sign_in_page(call, next_page, "That token is unknown or revoked.", 403)
+
+
+@routes.post("/signout", Access.ANYONE, media=HTML)
+async def sign_out_from_page(call: Call) -> web.Response:
+    sign_out(response := _see("/signin"))
+    return response
+
+
+def _submission(example: str | None, pasted: str, spec: str, uploads: list[Upload]) -> Submission:
+    options = Options("bisect")
+    folder = {each.name: each.data for each in uploads if each.field == "files" and each.name}
+    archives = [each.data for each in uploads if each.field == "archive" and each.data]
+    if example:
+        return _checked(read_folder(example_folder(example))[0], options)
+    if bool(pasted.strip()) + bool(folder) + len(archives) != 1:
+        raise InputError("Give one thing to bisect: pasted text, a folder or an archive.")
+    if not pasted.strip():
+        return _checked(unpack(archives[0]) if archives else without_top_folder(folder), options)
+    if not spec.strip() and ("```" in pasted or Source("main.tf", pasted.encode()).doubtful):
+        return check_report(pasted, options)
+    return _checked(
+        {"main.tf": pasted.encode(), **({"repro.yaml": spec.encode()} if spec.strip() else {})}, options
+    )
+
+
+def _checked(files: Files, options: Options) -> Submission:
+    accepted, notes = accept_files(files)
+    return check_submission(accepted, options, notes)
+
+
+def _see(location: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": location})

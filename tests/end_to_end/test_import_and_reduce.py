@@ -1,0 +1,56 @@
+import pytest
+
+from tests.importing.test_reading import REPORTS
+from tests.service.conftest import call, ended
+
+
+def imported(tfbisect, name, *arguments):
+    (tfbisect.folder / "report.txt").write_text(REPORTS[name])
+    return tfbisect.json("import", "report.txt", "-o", "imported", *arguments)
+
+
+def test_import_infers_the_crd_and_reduce_keeps_the_bug(tfbisect):
+    result = imported(tfbisect, "panic-at-plan")
+    assert (result["reproduces"], result["missing"]) == (True, [])
+    assert any("spec.routes[*].matchers[*].value is schemaless" in each for each in result["assumed"])
+    assert (tfbisect.folder / "imported/crd.yaml").read_text().startswith("# Inferred")
+
+    reduced = tfbisect.json("reduce", "imported", "-o", "reduced")
+    assert reduced["good_neighbour"] == {"component": "hashicorp/kubernetes", "version": "2.29.0"}
+    assert reduced["lines"]["after"] <= 20 and reduced["screened"] > reduced["runs"]
+    assert "owner" not in reduced["files"]["main.tf"] + reduced["files"]["crd.yaml"]
+    cells = tfbisect.json("matrix", "reduced", "--provider", "2.29.0,2.30.0")["cells"]
+    assert [cell["verdict"] for cell in cells] == ["good", "bad"]
+    assert (
+        "is not empty" in tfbisect.json("reduce", "imported", "-o", "reduced", status=2)["error"]["message"]
+    )
+
+
+def test_a_crash_at_read_time_is_found_by_searching_schemas(tfbisect, server):
+    result = imported(tfbisect, "panic-at-read", "--server", server)
+    assert result["reproduces"] and any("spec.outputs is a map" in each for each in result["assumed"])
+
+
+def test_a_report_is_bisected_over_http(server):
+    accepted = call(
+        f"{server}/api/v1/jobs", {"kind": "bisect", "axis": "provider", "report": REPORTS["one-line"]}
+    )
+    job = ended(server + accepted["url"], seconds=300)
+    assert job["result"]["axes"]["provider"]["first_bad"] == "2.37.0"
+    assert any("google" in note for note in job["result"]["notes"])
+    with pytest.raises(OSError, match="400"):
+        call(f"{server}/api/v1/jobs", {"kind": "bisect", "report": "It crashes."})
+
+
+def test_reduce_without_the_model_drops_steps_and_keeps_the_signature(tfbisect):
+    files = {
+        "main.tf": 'variable "unused" {\n  default = 1\n}\nresource "terraform_data" "a" {}\n'
+        'output "o" {\n    value=tonumber("x")\n}\n',
+        "more.tf": "locals {\n  a = 1\n}\n",
+        "repro.yaml": "reported: {terraform: 1.10.3}\nsteps: [{run: validate, expect: any}, plan]\n",
+    }
+    reduced = tfbisect.json("reduce", tfbisect.repro(files), "-o", "reduced")
+    assert reduced["files"] == {
+        "main.tf": 'output "o" {\n  value = tonumber("x")\n}\n',
+        "repro.yaml": "reported:\n  terraform: 1.10.3\n",
+    }
