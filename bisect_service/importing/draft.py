@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bisect_service.errors import InputError, LimitError
-from bisect_service.importing.gaps import OFFLINE, Filling
+from bisect_service.importing.gaps import OFFLINE, Filling, provider_of
 from bisect_service.importing.pieces import Block, Pieces, find_pieces
 from bisect_service.importing.privacy import as_writable, without_private_text
 from bisect_service.importing.stated import Stated, stated_in
@@ -65,6 +65,8 @@ class _Drafting:
         self._draft = Draft(symptom=symptom_in(text), steps_were_listed=bool(self._listed.runs))
         self._texts: dict[str, str] = dict(pieces.files)
         self._target = self._draft.symptom.provider or self._stated.labelled
+        used = {provider_of(block) for block in pieces.blocks} & OFFLINE - {"terraform"}
+        self._target = self._target or (used.pop() if len(used) == 1 else None)
 
     def run(self) -> Draft:
         draft = self._draft

@@ -58,11 +58,11 @@ class Filling:
 
     def fill(self, blocks: list[Block]) -> list[Block]:
         """For the blocks of one folder."""
-        used = {_provider_of(block) for block in blocks if block.head.startswith(("resource ", "data "))}
+        used = {provider_of(block) for block in blocks if block.head.startswith(("resource ", "data "))}
         wanted = (used & OFFLINE) | {self.target or "terraform"}
         kept = []
         for block in blocks:
-            if (provider := _provider_of(block)) and provider not in wanted:
+            if (provider := provider_of(block)) and provider not in wanted:
                 self.assumed.append(
                     f"`{block.head}` is left out:"
                     f" {'it needs a cloud' if provider in used else 'nothing uses it'}."
@@ -165,7 +165,7 @@ class Filling:
                 yield f"provider {provider}", _client(provider, [f'alias = "{alias}"'], nested_as_value=False)
 
 
-def _provider_of(block: Block) -> str | None:
+def provider_of(block: Block) -> str | None:
     kind, *labels = block.head.split()
     return labels[0].partition("_")[0] if kind in ("resource", "data", "ephemeral", "provider") else None
 

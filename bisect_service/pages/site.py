@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -72,7 +72,7 @@ class Site:
     """A method that returns None found nothing that this viewer may see."""
 
     database: Database
-    links: Links = Links()
+    links: Links = field(default_factory=Links)
     only_public: bool = False
     signed_in: bool = False
 
@@ -231,7 +231,7 @@ class Site:
         )
         return next(turning, histories[0] if histories else None)
 
-    async def _runs(self, cell: Json) -> tuple[list[Json], list[Json]]:
+    async def _runs(self, cell: ranges.Json) -> tuple[list[Json], list[Json]]:
         """The latest runs, and the output of the one that best shows the cell's verdict."""
         made = (
             await browsing.list_runs(self.database, First(_LISTED), cell["id"], only_public=self.only_public)

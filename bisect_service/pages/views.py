@@ -84,7 +84,8 @@ def pin_snippet(result: Json) -> str | None:
         return None
     if component in (TERRAFORM, OPENTOFU):
         return f'terraform {{\n  required_version = "{version}"\n}}'
-    entry = f'{component.partition("/")[2]} = {{\n      source  = "{component}"\n      version = "{version}"\n    }}'
+    name = component.partition("/")[2]
+    entry = f'{name} = {{\n      source  = "{component}"\n      version = "{version}"\n    }}'
     return f"terraform {{\n  required_providers {{\n    {entry}\n  }}\n}}"
 
 

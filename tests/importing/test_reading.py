@@ -65,7 +65,8 @@ def test_line_breaks_that_were_lost_come_back():
 
 def test_files_named_by_comments_and_captions():
     module = '`modules/m/main.tf`:\n```\nvariable "size" {}\n```\n'
-    root = '```go\n# main.tf\nvariable "n" {}\nmodule "m" {\n  source = "./modules/m"\n  size = var.n\n}\n\n// terraform.tfvars\nn = 3\n```\n'
+    root = '```go\n# main.tf\nvariable "n" {}\nmodule "m" {\n  source = "./modules/m"\n'
+    root += "  size = var.n\n}\n\n// terraform.tfvars\nn = 3\n```\n"
     draft, files, _ = read(root + module)
     assert (files["terraform.tfvars"], files["modules/m/main.tf"]) == ("n = 3\n", 'variable "size" {}\n')
     assert draft.runnable and "default" not in files["main.tf"]
@@ -124,7 +125,8 @@ def test_steps_follow_what_the_report_lists(rest, steps):
 
 
 def test_what_is_lacking_is_named():
-    calls = 'module "eks" {\n  source  = "acme/eks/aws"\n  version = "2.9.0"\n}\nlocals {\n  a = file("${path.module}/a.json")\n}\n'
+    calls = 'module "eks" {\n  source  = "acme/eks/aws"\n  version = "2.9.0"\n}\n'
+    calls += 'locals {\n  a = file("${path.module}/a.json")\n}\n'
     draft, files, _ = read(
         calls + '{\n  "module": {"b": [{"source": "./parts/b", "name": "${var.name}"}]}\n}\n'
     )

@@ -79,7 +79,7 @@ async def test_a_wrong_model_costs_runs_and_never_changes_the_answer(database, m
     for wrong in (set(range(22, 28)), set(range(8, 36)), set(), {25, *rng.sample(range(40), 20)}):
         result, _ = await bisect_with(database, monkeypatch, wrong)
         assert result["summary"] == right["summary"]
-        assert result["runs"] > right["runs"] or not wrong
+        assert len(result["cells"]) > len(right["cells"])
         assert any(line.startswith("The model is wrong on") for line in remarks(result))
     listed = await browsing.list_cells(database, First(99), only_public=False, agreement="model-wrong")
     assert listed.rows and all(row["cell"]["predicted"]["revision"] for row in listed.rows)

@@ -8,6 +8,8 @@ from bisect_service.store import results
 from tests.scripted import BUG, minor
 from tests.web.calls import CELLS, FILES, JOBS, REPROS, accepted, done, every, fetched, files
 
+HISTORY = {"component": "terraform", "is_bug": False, "words": "", "document": {}}
+
 
 async def test_pages_miss_and_repeat_nothing_while_jobs_arrive(client, monkeypatch):
     ticks = itertools.count()  # three at a time share a moment
@@ -42,7 +44,7 @@ async def test_cell_filters(client, service):
     )
     await done(client, service, files("title: other"), lambda task: None, terraform="1.5.7")
     surprising = {**job["result"]["cells"][0], "predicted": {"agreement": "disagrees"}}
-    await results.save(service.database, job["repro"], [surprising])
+    await results.save(service.database, job["repro"], [surprising], lambda cells: [HISTORY])
 
     async def releases(query):
         cells = await every(client, f"{CELLS}?limit=2&{query}")
