@@ -38,14 +38,19 @@ class Installation:
         return json.loads(ran.stdout)
 
     @contextmanager
-    def serving(self) -> Iterator[str]:
-        command: list[str | Path] = [PROGRAM, "serve", "--port", "0"]
-        with subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE, text=True) as server:
+    def running(self, *arguments: str) -> Iterator[subprocess.Popen[str]]:
+        pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen([PROGRAM, *arguments], env=self.environment, text=True, **pipes) as process:
             try:
-                assert server.stdout
-                yield server.stdout.readline().split()[-1]
+                yield process
             finally:
-                server.terminate()
+                process.terminate()
+
+    @contextmanager
+    def serving(self, *options: str) -> Iterator[str]:
+        with self.running("serve", "--port", "0", *options) as server:
+            assert server.stdout
+            yield server.stdout.readline().split()[-1]
 
 
 @contextmanager
@@ -59,12 +64,12 @@ def peak_memory(work: Callable[[], object]) -> float:
 
     Containers are not our descendants, so this needs an otherwise idle machine.
     """
-    before, peak, done = set(Path("/proc").glob("[0-9]*")), 0, threading.Event()
+    before, peak, done = set(Path("/proc").glob("[0-9]*")), 0.0, threading.Event()
 
     def sample() -> None:
         nonlocal peak
         while not done.wait(0.1):
-            peak = max(peak, sum(map(_kilobytes, set(Path("/proc").glob("[0-9]*")) - before)))
+            peak = max(peak, sum(map(resident_megabytes, set(Path("/proc").glob("[0-9]*")) - before)))
 
     sampler = threading.Thread(target=sample)
     sampler.start()
@@ -73,10 +78,10 @@ def peak_memory(work: Callable[[], object]) -> float:
     finally:
         done.set()
         sampler.join()
-    return peak / 1000
+    return peak
 
 
-def _kilobytes(process: Path) -> int:
+def resident_megabytes(process: Path) -> float:
     with suppress(OSError, IndexError):
-        return int((process / "smaps_rollup").read_text().split("\nPss:")[1].split()[0])
+        return int((process / "smaps_rollup").read_text().split("\nPss:")[1].split()[0]) / 1000
     return 0
