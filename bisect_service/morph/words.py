@@ -32,6 +32,8 @@ def dotted(path: Path) -> str:
 def _dotted_step(step: Step) -> str:
     if isinstance(step, str) and _IDENTIFIER.fullmatch(step):
         return f".{step}"
+    if step == Key(""):  # a step into a map's element type
+        return "[*]"
     return f"[{quoted(step.name) if isinstance(step, Key) else quoted(step)}]"
 
 

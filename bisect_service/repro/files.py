@@ -9,7 +9,7 @@ from bisect_service.experiment import KUBECONFIG
 from bisect_service.repro.load import load_repro
 from bisect_service.repro.model import Files
 from bisect_service.repro.paths import Budget, clean_path, is_leftover, is_named_as_state, refuse_clashes
-from bisect_service.repro.secrets import without_secrets
+from bisect_service.repro.secrets import without_fed_secrets, without_secrets
 
 # Keys that together mark a state file, or what `terraform show -json` prints for a state or a plan.
 _STATE_KEYS = (
@@ -46,7 +46,8 @@ def accept_files(files: Files) -> tuple[dict[str, bytes], list[str]]:
             continue
         accepted[path], changes = without_secrets(path, kept[path], kept)
         notes += changes
-    return accepted, notes
+    accepted, changes = without_fed_secrets(accepted)
+    return accepted, notes + changes
 
 
 def _is_saved_plan(data: bytes) -> bool:

@@ -3,11 +3,11 @@
 import base64
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 
 from bisect_service.errors import InputError
 from bisect_service.experiment import KUBECONFIG
-from bisect_service.repro.paths import CONFIG_SUFFIXES, TEST_SUFFIXES
+from bisect_service.repro.paths import CONFIG_SUFFIXES, SOURCE_SUFFIXES, TEST_SUFFIXES
 from bisect_service.repro.syntax import Edit, Entry, Node, Source
 from bisect_service.repro.text import decode
 
@@ -27,6 +27,9 @@ _PRIVATE_KEY = re.compile(r"()(-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*)")
 _SETTINGS_BLOCK = re.compile(
     r'\b(?:provider|backend|cloud)(?=[\s"{])(?!\s*=).*?(?=^(?:resource|data|variable|locals|output|module)\b|\Z)',
     re.MULTILINE | re.DOTALL,
+)
+_FED = re.compile(
+    rf'(?:{_SECRET_WORDS})"?[ \t]*+[=:][ \t"${{]*+(?:\w++\()*+(?:var|local)\.([\w-]++)', re.IGNORECASE
 )
 _KUBECONFIG_KEYS = [re.compile(rb'(?:\A\W{0,3}|\n|")%s"?:' % key) for key in (b"users", b"contexts")]
 _KUBECONFIG_PEM = re.compile(r"""(client-(key|certificate)-data["']?:\s*["']?)([\w+/=]+)""")
@@ -66,6 +69,44 @@ def without_secrets(path: str, data: bytes, paths: Container[str]) -> tuple[byte
         masked = _KUBECONFIG_SECRET.sub(_mask_value, decode(path, data))
         return _noting(path, data, _KUBECONFIG_PEM.sub(_encoded_stand_in, masked))
     return data, []
+
+
+def without_fed_secrets(files: Mapping[str, bytes]) -> tuple[dict[str, bytes], list[str]]:
+    """Also replaces the values of variables and locals that provider blocks take their credentials from."""
+    names = {
+        name
+        for path, data in files.items()
+        if path.endswith(CONFIG_SUFFIXES)
+        for block in _SETTINGS_BLOCK.finditer(data.decode(errors="replace"))
+        for name in _FED.findall(block[0])
+    }
+    result, notes = dict(files), []
+    for path in (path for path in files if names and path.endswith(SOURCE_SUFFIXES)):
+        try:
+            root = Source(path, files[path]).root
+        except InputError:
+            continue
+        bodies = (
+            [root]
+            if ".tfvars" in path
+            else [*root.blocks("locals"), *(call.value for call in root.labelled("module"))]
+        )
+        entries = [entry for body in bodies for entry in body.named(*names)]
+        entries += [
+            entry
+            for each in root.labelled("variable")
+            if each.name in names
+            for entry in each.value.named("default")
+        ]
+        secret = (
+            (entry, value)
+            for entry in entries
+            if (value := entry.value.literal) and not _is_harmless(value, files)
+        )
+        if changes := [change for entry, value in secret for change in _replacement(entry, _stand_in(value))]:
+            result[path] = root.source.edited(edit for edit, _ in changes)
+            notes += [note for _, note in changes]
+    return result, notes
 
 
 def _noting(path: str, data: bytes, masked: str) -> tuple[bytes, list[str]]:

@@ -89,6 +89,31 @@ async def test_generated_repros_agree_with_real_releases(recorder, seed, release
     assert [cell for cell in compared if not cell.score.headline_and_path] == []
 
 
+@pytest.mark.parametrize(
+    ("seed", "release"),
+    [
+        (10009, "2.7.0"),
+        (10010, "2.13.0"),
+        (10024, "3.0.1"),
+        (10052, "2.7.0"),
+        (10067, "2.16.1"),
+        (10068, "2.20.0"),
+        (10105, "2.5.0"),
+        (10143, "2.5.1"),
+        (10147, "2.7.1"),
+        (10173, "2.4.1"),
+        (10213, "2.7.0"),
+        (10230, "2.32.0"),
+    ],
+)
+async def test_where_the_wording_has_differed_the_outcome_is_a_possible_one(recorder, seed, release):
+    """Most of these turn on the order in which Go visits a map."""
+    case = replace(generate(seed), releases=(release,))
+    await recorder.record([case])
+    (cell,) = await predicting.compare(recorder, case)
+    assert cell.score.possible and cell.predicted.step == cell.real.step
+
+
 async def test_modules_for_each_variables_and_yaml_are_evaluated(recorder):
     predicted = await newest(
         recorder,

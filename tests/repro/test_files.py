@@ -306,3 +306,14 @@ def test_packing_is_deterministic_and_reversible():
         files, _ = accept_files({path: chance.randbytes(chance.choice([0, 9, 40_000])) for path in paths})
         assert unpack(pack(files)) == files
         assert pack(files) == pack(dict(reversed(files.items())))
+
+
+def test_credentials_that_reach_a_provider_through_variables_are_replaced():
+    files = {
+        "main.tf": b'provider "kubernetes" {\n  token = var.a\n  password = trimspace(local.b)\n}\n'
+        b'variable "a" {\n  default = "hunter2"\n}\nlocals {\n  b = "hunter3"\n  c = "kept"\n}\n',
+        "terraform.tfvars": b'a = "hunter4"\n',
+    }
+    accepted, notes = accept_files(files)
+    assert b"hunter" not in b"".join(accepted.values()) and b'"kept"' in accepted["main.tf"]
+    assert len(notes) == 3 and accept_files(accepted) == (accepted, [])
