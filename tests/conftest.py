@@ -14,6 +14,12 @@ from tests.scripted import Shop
 ENGINES = ("sqlite", "postgresql")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every-way", action="store_true", help="run the long sweeps in each sandbox and over HTTP"
+    )
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "engines(*names): the database engines to run on, in place of both")
 

@@ -58,6 +58,10 @@ def plan_bisection(situation: Situation) -> Plan:
 
     flakiness = situation.evidence.flakiness(anchor.floor, reported.target)
     lines = [_search(situation, anchor, axis, flakiness) for axis in situation.survey.lines]
+    if situation.options.kind == "reduce":  # one good neighbour is enough
+        lines = lines[
+            : next((at for at, line in enumerate(lines, 1) if line.found.wants or _pin([line])), None)
+        ]
     other_line = situation.survey.rival
     rival = anchor.sibling(swapped(reported.toolset, other_line)) if other_line else None
 

@@ -15,7 +15,13 @@ FOUNDING = {
     "identity-schemas": "broke in 2.37.0, fixed in 2.37.1",
     "aliased-provider-module": "look at the configuration, not at a release",
 }
+SWEEPS = {"map-of-dynamic": "docker", "aliased-provider-module": "http"}
 OTHERS = sorted({path.stem for path in EXPECTED.glob("*.yaml")} - set(FOUNDING))
+
+
+def skip_repeated_sweep(request, name, way):
+    if SWEEPS.get(name, way) != way and not request.config.getoption("every_way"):
+        pytest.skip(f"it runs every release, so by default only {SWEEPS[name]} does; see --every-way")
 
 
 def check(tfbisect, name, *arguments, **settings):
@@ -55,14 +61,16 @@ def check(tfbisect, name, *arguments, **settings):
 
 
 @pytest.mark.parametrize("name", FOUNDING)
-def test_a_founding_case_in_each_sandbox(tfbisect, name, sandbox):
+def test_a_founding_case_in_each_sandbox(tfbisect, name, sandbox, request):
+    skip_repeated_sweep(request, name, sandbox)
     first = check(tfbisect, name, sandbox=sandbox)
     again = check(tfbisect, name, sandbox=sandbox)
     assert first["runs"] > 0 and again["runs"] == 0
 
 
 @pytest.mark.parametrize("name", FOUNDING)
-def test_a_founding_case_over_http(tfbisect, server, name):
+def test_a_founding_case_over_http(tfbisect, server, name, request):
+    skip_repeated_sweep(request, name, "http")
     assert check(tfbisect, name, "--server", server)["runs"] > 0
 
 

@@ -106,7 +106,7 @@ def test_a_symptom_has_none_of_the_reporters_names(error, symptom):
         ),
         (
             "Steps to Reproduce\nApply with provider 3.1.0, upgrade the provider to 3.4.1, then plan.",
-            [{"run": "apply", "providers": {"hashicorp/random": "3.1.0"}}, "plan"],
+            [{"run": "apply", "providers": {"random": "3.1.0"}}, "plan"],
         ),
         (
             '  # random_pet.a must be replaced\n-/+ resource "random_pet" "a" {\n    }',
