@@ -11,7 +11,7 @@ from bisect_service.errors import Fault
 
 log = logging.getLogger(__name__)
 
-_PLENTY = 16  # runs
+_PLENTY = 4  # runs
 _REST = 20  # so planning takes about a twentieth of a worker's time
 
 

@@ -36,14 +36,18 @@ class Forecast:
         return [self._made[version] for version in versions]
 
     def edges(self, releases: Sequence[Release], reported: int) -> list[int]:
-        """On each side of a predicted failure, the nearest predicted pass and its inner neighbour."""
+        """On each side of a predicted failure, the nearest predicted pass and both of its neighbours.
+
+        A pass beyond the edge is worth several repeats of the edge itself.
+        """
         if releases[0].product != PROVIDER:
             return []
         passes = [each.outcome == "pass" for each in self.of([release.version for release in releases])]
         edges = []
         for step, end in ((-1, -1), (1, len(releases))):
             nearest = next((index for index in range(reported, end, step) if passes[index]), reported)
-            edges += [nearest, nearest - step] if nearest != reported else []
+            beyond = [nearest + step] if nearest + step != end and passes[nearest + step] else []
+            edges += [nearest - step, *beyond, nearest] if nearest != reported else []
         return edges
 
     def beside(self, cell: Json) -> Json | None:

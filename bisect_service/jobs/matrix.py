@@ -69,7 +69,8 @@ def _requests(situation: Situation, anchor: Anchor, cells: Sequence[Cell]) -> li
         if cell.runs
         for request in cell.top_up(max(least, passes.get(index, 1) if cell.verdict == "good" else 1))
     ]
-    return firsts + repeats
+    # Repeats have a real init, which is slow, so they are not left to the end.
+    return repeats + firsts
 
 
 def _beside_bad(situation: Situation, cells: Sequence[Cell]) -> set[int]:
