@@ -106,9 +106,6 @@ class _NoRunner:
     async def run(self, experiment: Experiment, toolset: Toolset, mode: Mode) -> Transcript:
         return (Entry(1, "terraform plan", 0, "No changes."),)
 
-    async def parse_errors(self, *_: object) -> str:
-        return ""
-
     def warm(self, *_: object) -> None: ...
     async def sweep(self) -> None: ...
     async def close(self) -> None: ...
@@ -122,7 +119,7 @@ def _work_without_runner(settings: Settings) -> None:
     async def nothing(*_: object) -> None: ...
 
     Worker._runner = _NoRunner()  # type: ignore[assignment]
-    Toolchains.ensure = nothing  # type: ignore[assignment]
+    Toolchains.ensure = Worker.parse_errors = nothing  # type: ignore[assignment]
     asyncio.run(work_forever(settings))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from sqlalchemy import Connection, Executable, Insert, Table, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError, DBAPIError, InvalidRequestError
+from sqlalchemy.exc import ArgumentError, DBAPIError, DisconnectionError, InvalidRequestError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from bisect_service.errors import Fault, InputError
@@ -31,13 +31,15 @@ class Database:
             self._url = parsed.set(drivername=_ASYNC_DRIVERS[parsed.get_backend_name()])
             if self.is_sqlite and self._url.database in (None, "", ":memory:"):
                 raise ValueError("workers have connections of their own, so they need a file")
-            self._engine = create_async_engine(self._url, pool_pre_ping=not self.is_sqlite)
+            self._engine = create_async_engine(self._url)
         except (ArgumentError, InvalidRequestError, KeyError, ValueError):
             raise InputError("TFBISECT_DATABASE_URL must be sqlite:///PATH or postgresql://...") from None
         # SQLite makes a second writer sleep and retry; a queue of our own wakes it at once.
         self._sqlite_writer = asyncio.Lock()
         if self.is_sqlite:
             event.listen(self._engine.sync_engine, "connect", _configure_sqlite)
+        else:
+            event.listen(self._engine.sync_engine, "checkout", _refuse_closed)
 
     async def __aenter__(self) -> Self:
         try:
@@ -117,6 +119,12 @@ def _configure_sqlite(connection: Any, _record: object) -> None:
     for pragma in ("busy_timeout = 30000", "journal_mode = WAL", "foreign_keys = ON"):
         cursor.execute(f"PRAGMA {pragma}")
     cursor.close()
+
+
+def _refuse_closed(connection: Any, _record: object, _proxy: object) -> None:
+    """The driver sees a restarted server hang up, so no ping is needed."""
+    if connection.driver_connection.is_closed():
+        raise DisconnectionError
 
 
 def newest_revision() -> str:
