@@ -14,7 +14,6 @@ from bisect_service.morph import inputs
 from bisect_service.morph.predict import UNKNOWN, predict
 from bisect_service.morph.schemas_only import answers_with
 from bisect_service.outcome.reading import Reading, read_run
-from bisect_service.outcome.verdict import find_target, judge_run
 from bisect_service.reducing.cuts import cuts_at, without
 from bisect_service.reducing.halving import Halving
 from bisect_service.repro.carrying import files_json
@@ -23,6 +22,7 @@ from bisect_service.repro.load import load_repro
 from bisect_service.repro.model import Files, Repro
 from bisect_service.repro.paths import CONFIG_SUFFIXES
 from bisect_service.repro.stand_in import PROVIDER, OutOfScope
+from bisect_service.store import runs
 from bisect_service.store.jobs import Json
 from workers.agent.protocol import WORK
 from workers.capture.capture import capture, evaluate_with
@@ -34,7 +34,7 @@ _MOST_PASSES = 5  # of the good neighbour of a flaky failure
 
 
 async def reduce(errand: Errand) -> Json:
-    *_, mode, tries, neighbour = (errand.task.errand or "").split(":", 5)
+    *_, failing_run, mode, tries, neighbour = (errand.task.errand or "").split(":")
     toolset, good = errand.task.toolset, None
     if neighbour:
         product, _, label = neighbour.partition("=")
@@ -42,13 +42,15 @@ async def reduce(errand: Errand) -> Json:
             toolset, next(each for each in await errand.toolchains.releases(product) if each.label == label)
         )
     original = await stored_files(errand.database, errand.task.repro_id)
-    reduction = _Reduction(errand, good, Mode(int(mode)), int(tries))
+    transcript = await runs.transcript_of(errand.database, int(failing_run))
+    failure = read_run(transcript, errand.repro.symptom, errand.repro.accept)
+    reduction = _Reduction(errand, failure, good, Mode(int(mode)), int(tries))
     files = await reduction.run(original)
     return files_json(files) | {
         "lines": {"before": _lines(original), "after": _lines(files)},
         "headline": reduction.failure.headline,
         "good_neighbour": dict(zip(("component", "version"), neighbour.split("="), strict=True))
-        if good
+        if reduction.good
         else None,
         "runs": reduction.runs,
         "screened": reduction.screened,
@@ -57,30 +59,37 @@ async def reduce(errand: Errand) -> Json:
 
 
 class _Reduction:
-    def __init__(self, errand: Errand, good: Toolset | None, mode: Mode, tries: int) -> None:
-        self._errand, self._good, self._mode, self._tries = errand, good, mode, tries
+    def __init__(
+        self, errand: Errand, failure: Reading, good: Toolset | None, mode: Mode, tries: int
+    ) -> None:
+        self._errand, self.good, self._mode, self._tries = errand, good, mode, tries
         self._bad = errand.task.toolset
         self._judged: dict[str, bool] = {}
         self._captured: inputs.Inputs | None = None
         self._screens = False
         self._evaluated: dict[str, tuple[inputs.Step, ...]] = {}
         self._generated: set[str] = set()
-        self.failure = Reading("pass")
+        self.failure = failure
         self.runs = self.screened = 0
         self.deadline = time.monotonic() + MOST_SECONDS
 
     async def run(self, original: Files) -> Files:
         repro = self._errand.repro
         self._generated = set(repro.experiment.files) - set(original)
-        await self._learn_failure(repro)
         # The versions are stated at the end, once it is known which providers are left.
         files: Files = SpecEditor(original).set("reported", self._reported(repro, providers=False)).files()
         await self._capture()
-        while (smaller := await self._shrink(files)) != files:
-            if self._screens and not await self._confirmed(smaller, self._mode):
-                self._captured, self._judged = None, {}
-            else:
-                files = smaller
+        # A neighbour that was only predicted is checked at once where the model cannot go on without runs.
+        if (
+            self._captured
+            and not await self._screen(repro)
+            and not await self._passes_on_neighbour(repro, self._mode)
+        ):
+            self.good = None
+        files = await self._to_the_end(files, settings=False)
+        # The model does not see provider blocks, so real runs judge those, now that runs are quick.
+        self._captured = None
+        files = await self._to_the_end(files, settings=True)
         for final in (await self._formatted(files), files, original):
             final = (
                 SpecEditor(final).set("reported", self._reported(load_repro(final), providers=True)).files()
@@ -89,14 +98,15 @@ class _Reduction:
                 return final
         raise Fault("the failure did not show again in the final check")
 
-    async def _learn_failure(self, repro: Repro) -> None:
-        readings: list[Reading] = []
-        for _ in range(2 * self._tries):
-            readings.append(await self._run(repro, self._bad, self._mode))
-            if judge_run(readings[-1], find_target(readings, bool(repro.symptom))) == "bad":
-                self.failure = readings[-1]
-                return
-        raise Fault("the failure did not show again")
+    async def _to_the_end(self, files: Files, settings: bool) -> Files:
+        while (smaller := await self._shrink(files, settings)) != files:
+            if not self._screens or await self._confirmed(smaller, self._mode):
+                files = smaller
+                continue
+            self._captured, self._judged = None, {}
+            if not await self._passes_on_neighbour(load_repro(files), self._mode):
+                self.good = None  # it was only predicted
+        return files
 
     async def _capture(self) -> None:
         errand = self._errand
@@ -106,12 +116,12 @@ class _Reduction:
             )
             self._captured = None if captured.unmodelled else captured
 
-    async def _shrink(self, files: Files) -> Files:
+    async def _shrink(self, files: Files, settings: bool) -> Files:
         level = 0
         while (cuts := await asyncio.to_thread(cuts_at, files, level)) or level < 2:
             # The model stands in for runs only once it gives the failure without a cluster.
             self._screens = bool(self._captured and (self._screens or await self._screen(load_repro(files))))
-            halving = Halving(cuts)
+            halving = Halving([cut for cut in cuts if cut.is_setting == settings])
             while time.monotonic() < self.deadline and (
                 groups := halving.next_groups(self._errand.runner.slots)
             ):
@@ -159,7 +169,7 @@ class _Reduction:
             return False
         self.screened += 1
         given = inputs.Inputs(self._evaluated[key], answers_with(self._captured.answers, experiment.objects))
-        bad, good = predict(given, [_release(each) or "" for each in (self._bad, self._good or self._bad)])
+        bad, good = predict(given, [_release(each) or "" for each in (self._bad, self.good or self._bad)])
         if UNKNOWN in (bad.outcome, good.outcome):
             return None
         keeps_neighbour = good.provider == bad.provider or good.outcome == "pass"
@@ -172,8 +182,11 @@ class _Reduction:
                 break
         else:
             return False
-        for _ in range(min(self._tries, _MOST_PASSES) if self._good else 0):
-            reading = await self._run(repro, self._good or self._bad, mode)
+        return await self._passes_on_neighbour(repro, mode)
+
+    async def _passes_on_neighbour(self, repro: Repro, mode: Mode) -> bool:
+        for _ in range(min(self._tries, _MOST_PASSES) if self.good else 0):
+            reading = await self._run(repro, self.good or self._bad, mode)
             if (
                 reading.sightings
                 or reading.passed_wrongly

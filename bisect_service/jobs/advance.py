@@ -47,11 +47,13 @@ async def advance(database: Database, job_id: str) -> int:
     situation = Situation(
         options, Survey.from_json(survey), evidence, bool(repro.symptom), len(experiment.steps)
     )
-    plan = await _plan(database, job.id, repro, situation)
+    planning = partial(_plan, database, job.id, repro, situation)
     if job.kind == "reduce":
         from bisect_service.jobs.reduction import plan_reduction
 
-        plan = await plan_reduction(database, job, repro, situation, plan)
+        plan = await plan_reduction(database, job, repro, situation, planning)
+    else:
+        plan = await planning()
     answer = {**plan.answer, "title": repro.title}
     if not plan.is_finished:
         is_matrix = job.kind == "matrix"

@@ -1,15 +1,20 @@
-"""The plan of a reduce job: a bisect, for a good neighbour to keep, and then one long errand."""
+"""The plan of a reduce job: find a good neighbour to keep, and then one long errand."""
 
 import math
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from bisect_service.errors import Fault, InputError
+from bisect_service.experiment import Mode
+from bisect_service.jobs.anchor import Anchor, find_anchor
 from bisect_service.jobs.errands import ask
 from bisect_service.jobs.plan import Plan, Situation
+from bisect_service.jobs.prediction import consult
 from bisect_service.jobs.submit import check_submission
 from bisect_service.report.summary import summarise
 from bisect_service.repro.carrying import files_from_json
 from bisect_service.repro.model import Repro
+from bisect_service.repro.stand_in import PROVIDER
 from bisect_service.search.flakiness import REPRODUCE_TRIES
 from bisect_service.store import repros
 from bisect_service.store.database import Database
@@ -20,12 +25,19 @@ _MISSED = 0.05  # the chance of keeping a part because a flaky failure happened 
 
 
 async def plan_reduction(
-    database: Database, job: Job, repro: Repro, situation: Situation, search: Plan
+    database: Database, job: Job, repro: Repro, situation: Situation, bisect: Callable[[], Awaitable[Plan]]
 ) -> Plan:
-    if not search.is_finished:
-        return search
-    found, anchor = search.answer, situation.anchor()
-    if anchor.cell.verdict != "bad":
+    """Runs of a large repro are slow, so a neighbour that the model foresees is tried on the small one."""
+    anchor = find_anchor(
+        situation.survey, situation.evidence, has_symptom=situation.has_symptom, lowest=Mode.INIT
+    )
+    plan, foreseen = await _foresee(database, job, repro, situation, anchor)
+    if plan.is_finished and not foreseen:
+        plan, anchor = await bisect(), situation.anchor()
+    if not plan.is_finished:
+        return plan
+    found, shown = plan.answer, anchor.cell.shown
+    if anchor.cell.verdict != "bad" or shown is None:
         problem = Fault if anchor.cell.verdict is None else InputError
         raise problem(f"there is nothing to reduce. {summarise('bisect', found)}")
     bad = [cell for cell in found["cells"] if cell["verdict"] == "bad"]
@@ -34,19 +46,39 @@ async def plan_reduction(
     good = (
         f"{axis['component']}={version}"
         for side in ("last_good", "fixed_in")
-        for axis in found["axes"].values()
+        for axis in found.get("axes", {}).values()
         if (version := axis[side])
     )
-    errand = f"reduce:{_REVISION}:{job.repro_id}:{int(anchor.floor)}:{tries}:{next(good, '')}"
-    reply = await ask(database, job.id, repro.experiment, anchor.cell.toolset, errand)
+    key = (_REVISION, job.repro_id, shown.id, int(anchor.floor), tries, foreseen or next(good, ""))
+    reply = await ask(
+        database, job.id, repro.experiment, anchor.cell.toolset, ":".join(map(str, ("reduce", *key)))
+    )
     if reply.fault:
         raise Fault(reply.fault)
     if reply.document is None:
-        return replace(search, requests=reply.requests, answer=found | {"reducing": True})
+        return replace(plan, requests=reply.requests, answer=found | {"reducing": True})
     reduced = check_submission(files_from_json(reply.document), situation.options)
     await repros.add(database, reduced.repro_id, reduced.title, reduced.archive)
-    return replace(
-        search,
-        requests=[],
-        answer=reply.document | {"repro": reduced.repro_id, "cells": found["cells"], "notes": found["notes"]},
-    )
+    about = {"repro": reduced.repro_id, "cells": found["cells"], "notes": situation.notes(anchor)}
+    return replace(plan, requests=[], answer=reply.document | about)
+
+
+async def _foresee(
+    database: Database, job: Job, repro: Repro, situation: Situation, anchor: Anchor
+) -> tuple[Plan, str | None]:
+    cell, line = anchor.cell.as_json(), situation.survey.lines.get("provider", ())
+    plan = Plan([], {"cells": [cell] if cell["runs"] else []})
+    if situation.survey.target != PROVIDER or not repro.experiment.cluster:
+        return plan, None
+    forecast, reply = await consult(database, job.id, repro.experiment, situation.survey)
+    if requests := anchor.requests + reply.requests:
+        return replace(plan, requests=requests), None
+    if forecast is None or cell["verdict"] != "bad" or cell["failures"] < cell["runs"]:
+        return plan, None
+    cell["predicted"] = forecast.beside(cell)
+    edges = forecast.edges(line, line.index(situation.survey.release_on("provider", anchor.cell.toolset)))
+    is_steady = len(forecast.of([cell["providers"][PROVIDER]])[0].possible) == 1
+    if not edges or not is_steady or not (cell["predicted"] or {}).get("agrees"):
+        return plan, None
+    passing = (index for index in edges if forecast.of([line[index].version])[0].outcome == "pass")
+    return plan, f"{PROVIDER}={line[min(passing, key=lambda index: abs(index - edges[0]))].version}"

@@ -42,6 +42,7 @@ _OPTIONAL = frozenset(
 class Cut(NamedTuple):
     file: str  # "" for the spec
     place: tuple[Any, ...] = ()  # byte offsets, a way into YAML documents, or nothing for the whole file
+    is_setting: bool = False  # in a provider or terraform block
 
 
 def cuts_at(files: Files, level: int) -> list[Cut]:
@@ -55,7 +56,10 @@ def cuts_at(files: Files, level: int) -> list[Cut]:
     cuts = []
     for path, data in files.items():
         if path.endswith(SOURCE_SUFFIXES):
-            cuts += [Cut(path, span) for span in _spans(Source(path, data).root, level, is_root=True)]
+            root = Source(path, data).root
+            settings = [range(each.start, each.value.end) for each in root.named("provider", "terraform")]
+            spans = _spans(root, level, is_root=True)
+            cuts += [Cut(path, span, any(span[0] in each for each in settings)) for span in spans]
         else:
             cuts += [Cut(path, way) for way in _ways(_objects(path, data), level)]
     return cuts
