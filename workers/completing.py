@@ -60,6 +60,7 @@ class _Completion:
             trials = [
                 self._with_crds(files, undefined, each) for each in await self._likely(files, undefined)
             ]
+            trials.append((files, []))  # the lack of a CRD may be what the report is about
         if not self._steps_were_listed and len(self._errand.repro.experiment.steps) == 1:
             longer = SpecEditor(trials[0][0]).set("steps", ["apply", "plan"]).files()
             trials.append(
@@ -174,7 +175,7 @@ class _Completion:
         return _starting_with(files, name, _INFERRED + as_yaml(*_definitions(undefined, varied))), assumed
 
     async def _likely(self, files: Files, undefined: _Samples) -> list[_Varied]:
-        """The variations under which the model gives the reported failure, or else the plainest."""
+        """The variations under which the model gives the reported failure, or else the likeliest."""
         errand = self._errand
         every = (
             {key: each}
@@ -186,7 +187,9 @@ class _Completion:
         if version is None:
             return options[:1]
         repro = load_repro(self._with_crds(files, undefined, {})[0])
-        captured = await capture(errand.runner, errand.toolchains, repro.experiment, self._toolset, [version])
+        captured = await capture(
+            errand.runner, errand.toolchains, repro.experiment, self._toolset, [version], strict=False
+        )
 
         def fitting() -> Iterator[_Varied]:
             for varied in options:
@@ -199,7 +202,7 @@ class _Completion:
                 if self._shows(read_run(predict(inputs, [version])[0].transcript, repro.symptom, ())):
                     yield varied
 
-        return await asyncio.to_thread(lambda: list(islice(fitting(), _MOST_TRIED))) or options[:1]
+        return await asyncio.to_thread(lambda: list(islice(fitting(), _MOST_TRIED))) or options[:_MOST_TRIED]
 
 
 def _definitions(undefined: _Samples, varied: _Varied) -> list[Json]:

@@ -16,6 +16,7 @@ from bisect_service.store import watches
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Json
 from bisect_service.store.paging import First
+from workers.toolchains.cache import Toolchains
 
 _NO_SUCH_WATCH = "there is no such watch; see `tfbisect nightly list`"
 _WATCHES = "/api/v1/watches"
@@ -24,8 +25,9 @@ _WATCHES = "/api/v1/watches"
 class LocalWatches:
     def add(self, files: Files, options: Options, schedule: str) -> Json:
         submission = check_submission(files, options)
+        releases = Toolchains(Settings.from_environment()).releases
         return watching.watch_json(
-            on_database(lambda database: watching.add_watch(database, submission, schedule))
+            on_database(lambda database: watching.add_watch(database, submission, schedule, releases))
         )
 
     def listed(self) -> list[Json]:

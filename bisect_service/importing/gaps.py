@@ -37,7 +37,7 @@ _ALIAS_USE = re.compile(r"\bprovider\s*+=\s*+(\w++)\.([\w-]++)")
 _CREDENTIAL = re.compile(r"\b(?:host|token|exec|client_certificate|cluster_ca_certificate)\b")
 _KEPT_SETTINGS = ("alias", "experiments", "ignore_labels", "ignore_annotations")
 _GUESSES: list[tuple[str, object]] = [
-    (r"_(ids|list|types|arns|names)$|^(list|set)\(", []),
+    (r"_(ids|list|types|arns|names)$|^(list|set)\(", ["a"]),
     (r"count|replicas|port|size|days?|seconds|number|^num_|^max_|^min_", 1),
     (r"enabled?|^(is|use|create)_|^bool$", True),
     (r"tags|labels|annotations|context|^map\(", {}),

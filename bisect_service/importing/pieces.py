@@ -114,11 +114,11 @@ def _read_blocks(found: Pieces, text: str, name: str) -> str:
     is_one_line = text.strip().count("\n") == 0
     openings = list((_BLOCK_IN_LINE if is_one_line else _BLOCK).finditer(text))
     rest, position = [], 0
-    for opening, following in zip(openings, [*openings[1:], None], strict=False):
+    for opening, limit in zip(openings, _limits(openings, len(text)), strict=True):
         if opening.start() < position:
             continue
         head = " ".join(opening["head"].replace('"', " ").split())
-        end = block_end(text, opening.start("head"), following.start() if following else len(text))
+        end = block_end(text, opening.start("head"), limit)
         if end is None:
             found.unreadable.append(f"the rest of the block `{head}`, which is cut short")
             continue
@@ -133,6 +133,16 @@ def _read_blocks(found: Pieces, text: str, name: str) -> str:
         rest.append(text[position : opening.start()])
         position = end
     return "\n".join([*rest, text[position:]])
+
+
+def _limits(openings: list[re.Match[str]], end: int) -> list[int]:
+    """A block ends before the next that is indented no deeper, even if a brace was lost."""
+    limits, next_at_depth = [], dict[int, int]()
+    for opening in reversed(openings):
+        depth = opening.start("head") - opening.start()
+        limits.append(min((start for other, start in next_at_depth.items() if other <= depth), default=end))
+        next_at_depth[depth] = opening.start()
+    return limits[::-1]
 
 
 def _read_objects(found: Pieces, text: str) -> None:

@@ -2,15 +2,16 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Protocol
 
-from bisect_service.errors import InputError, Place
+from bisect_service.errors import Fault, InputError, Place
 from bisect_service.experiment import Experiment, Release, Toolset
 from bisect_service.jobs.submit import stored_repro
 from bisect_service.jobs.survey import engine_of, products_of, take_survey
-from bisect_service.options import JobOptions
+from bisect_service.options import JobOptions, Options
 from bisect_service.outcome.reading import read_run
 from bisect_service.repro.model import Repro
 from bisect_service.store import jobs, runs
@@ -18,6 +19,8 @@ from bisect_service.store.database import Database
 from bisect_service.store.jobs import Job
 from bisect_service.transcript import Entry
 
+Releases = Callable[[str], Awaitable[list[Release]]]
+_LISTING_SECONDS = 5
 _LOCATION = re.compile(r"^\W*on (.+?) line (\d+)", re.MULTILINE)
 
 
@@ -43,6 +46,14 @@ async def begin(database: Database, job: Job, workshop: Workshop) -> None:
         workshop.warm(repro.experiment, reported)
         await _check_syntax(repro, workshop, reported.terraform, catalog[reported.terraform.product][-1])
     await jobs.begin(database, job.id, asdict(survey))
+
+
+async def check_selection(repro: Repro, options: Options, releases: Releases) -> None:
+    """Refuses at once what the job would refuse later, if the release lists can be had quickly."""
+    products = products_of(repro)
+    with suppress(Fault, TimeoutError):
+        lists = await asyncio.wait_for(asyncio.gather(*map(releases, products)), _LISTING_SECONDS)
+        take_survey(repro, options, dict(zip(products, lists, strict=True)))
 
 
 async def _check_syntax(repro: Repro, workshop: Workshop, reported: Release, newest: Release) -> None:

@@ -14,7 +14,7 @@ from bisect_service.report.summary import summarise
 from bisect_service.repro.archive import pack
 from bisect_service.repro.carrying import files_from_json, files_json
 from bisect_service.repro.model import Repro
-from bisect_service.store import intake, jobs, tasks
+from bisect_service.store import intake, tasks
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Job, Json
 
@@ -69,6 +69,6 @@ async def finish_draft(database: Database, job: Job, repro: Repro, survey: Surve
     account = found | {name: options.draft[name] + found[name] for name in ("assumed", "missing")}
     notes = [*account["assumed"], *(f"Missing: {each}" for each in account["missing"])]
     submission = await asyncio.to_thread(check_submission, files, replace(options, draft=None), notes)
-    await intake.move(database, job, arrival_of(submission, job.priority), again=job.kind != "import")
     if job.kind == "import":
-        await jobs.end(database, job.id, "done", result=import_result(submission.repro_id, files, account))
+        submission = replace(submission, result=import_result(submission.repro_id, files, account))
+    await intake.move(database, job, arrival_of(submission, job.priority))

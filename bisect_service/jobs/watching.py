@@ -10,8 +10,8 @@ from cronsim import CronSim, CronSimError
 
 from bisect_service.errors import InputError
 from bisect_service.experiment import digest_of
+from bisect_service.jobs.begin import Releases, check_selection
 from bisect_service.jobs.submit import Submission, arrival_of, cancel, check_submission, stored_files
-from bisect_service.jobs.survey import axes_of
 from bisect_service.options import JobOptions
 from bisect_service.report.changes import remembered
 from bisect_service.store import jobs, repros, watches
@@ -33,7 +33,7 @@ def next_run(schedule: str, after: float) -> float:
         raise InputError(f"the schedule is not a cron line such as {DEFAULT_SCHEDULE!r}: {cause}") from None
 
 
-async def add_watch(database: Database, submission: Submission, schedule: str) -> Json:
+async def add_watch(database: Database, submission: Submission, schedule: str, releases: Releases) -> Json:
     """`submission` is of the matrix to run. Adding the same watch again changes nothing."""
     options, repro, now = submission.options, submission.repro, time.time()
     assert repro
@@ -44,7 +44,7 @@ async def add_watch(database: Database, submission: Submission, schedule: str) -
     schedule = " ".join(schedule.split())
     watch = {"repro_id": submission.repro_id, "selectors": selectors, "schedule": schedule}
     row = watch | {"id": digest_of(watch)[:16], "next_run": next_run(schedule, now), "created_at": now}
-    axes_of(repro, JobOptions("matrix", **selectors))
+    await check_selection(repro, JobOptions("matrix", **selectors), releases)
     await repros.add(database, submission.repro_id, repro.title, submission.archive)
     await watches.add(database, row)
     return await watches.get(database, str(row["id"])) or row

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from bisect_service import versions
 from bisect_service.outcome.text import counted
 from bisect_service.report.ranges import Json, components_of, name_of, versions_of
+from bisect_service.versions import adjacent, sort_key
 
 KINDS = ("broken", "fixed", "flaky", "new")
 _KEPT = ("id", "terraform", "providers", "kubernetes", "verdict", "runs", "failures")
@@ -19,41 +19,48 @@ def remembered(before: Sequence[Json] | None, cells: Sequence[Json]) -> list[dic
     return [{name: cell[name] for name in _KEPT} for cell in {_place(cell): cell for cell in judged}.values()]
 
 
+class _Cause(NamedTuple):
+    kind: str
+    component: str = ""  # with the next two, where one new release brought the change
+    version: str = ""
+    previous: str = ""
+
+
 def changes_between(before: Sequence[Json], cells: Sequence[Json]) -> list[dict[str, Any]]:
     """Grouped by kind and by the release that brought them, the most pressing first."""
-    groups: dict[tuple[str, str, str], list[Json]] = defaultdict(list)
-    for key, cell in _changed(before, [cell for cell in cells if cell["verdict"]]):
-        groups[key].append(cell)
-    eventful = {key[1:] for key in groups if key[0] != "new"}
-    keys = sorted(
-        (key for key in groups if key[0] != "new" or key[1:] not in eventful),
-        key=lambda key: KINDS.index(key[0]),
-    )
-    return [_change(*key, groups[key]) for key in keys]
+    groups: dict[_Cause, list[Json]] = defaultdict(list)
+    for cause, cell in _changed(before, [cell for cell in cells if cell["verdict"]]):
+        groups[cause].append(cell)
+    eventful = {cause[1:3] for cause in groups if cause.kind != "new"}
+    causes = (cause for cause in groups if cause.kind != "new" or cause[1:3] not in eventful)
+    return [
+        _change(cause, groups[cause]) for cause in sorted(causes, key=lambda each: KINDS.index(each.kind))
+    ]
 
 
-def _changed(before: Sequence[Json], cells: Sequence[Json]) -> Iterator[tuple[tuple[str, str, str], Json]]:
+def _changed(before: Sequence[Json], cells: Sequence[Json]) -> Iterator[tuple[_Cause, Json]]:
     earlier = {_place(cell): cell for cell in before}
     known = {pair for place in earlier for pair in place}
-    lines: dict[tuple[str, _Place], list[Json]] = defaultdict(list)
+    lines: dict[tuple[str, _Place], dict[str, Json]] = defaultdict(dict)
     for place, cell in (earlier | {_place(cell): cell for cell in cells}).items():
-        for pair in place:
-            lines[pair[0], place - {pair}].append(cell)
+        for component, version in place:
+            lines[component, place - {(component, version)}][version] = cell
     for cell in cells:
         place = _place(cell)
-        if old := earlier.get(place):
+        old = earlier.get(place)
+        if old and old["id"] == cell["id"]:
             # With the same binaries, another verdict can only mean that runs differ.
-            same = old["id"] == cell["id"]
-            unsteady = old["verdict"] != cell["verdict"] or _is_flaky(cell) > _is_flaky(old)
-            if kind := ("flaky" if unsteady else None) if same else _turn([old], cell):
-                yield (kind, "", ""), cell
+            if old["verdict"] != cell["verdict"] or _is_flaky(cell) > _is_flaky(old):
+                yield _Cause("flaky"), cell
+        elif old or (before and len(cells) == 1 and len(place - known) > 1):
+            # A new build of the same releases, or several new ones at once: no one release is named.
+            kind = _turn([old or before[-1]], cell)
+            yield from [(_Cause(kind), cell)] if kind else ()
         for component, version in sorted(place - known):
-            line = sorted(
-                lines[component, place - {(component, version)}],
-                key=lambda each: versions.sort_key(components_of(each)[component]),
-            )
-            older = line[: line.index(cell)] if len(line) > 1 else before[-1:]
-            yield (_turn(older, cell) or "new", component, version), cell
+            line = lines[component, place - {(component, version)}]
+            older = sorted((each for each in line if sort_key(each) < sort_key(version)), key=sort_key)
+            kind = _turn([line[each] for each in older], cell)
+            yield _Cause(kind or "new", component, version, older[-1] if kind else ""), cell
 
 
 def _turn(older: Sequence[Json], cell: Json) -> str | None:
@@ -67,17 +74,18 @@ def _turn(older: Sequence[Json], cell: Json) -> str | None:
     return None
 
 
-def _change(kind: str, component: str, version: str, cells: list[Json]) -> dict[str, Any]:
-    first = cells[0]
-    name = name_of(component)
+def _change(cause: _Cause, cells: list[Json]) -> dict[str, Any]:
+    kind, component, version, previous = cause
+    first, name = cells[0], name_of(component)
     if kind == "new":
         text = f"{name}: new release {version}, {' or '.join(sorted({cell['verdict'] for cell in cells}))}"
     elif component:
-        text = f"{name}: {'broke' if kind == 'broken' else 'fixed'} in {version}"
+        where = f"in {version}" if adjacent(previous, version) else f"after {previous}, by {version}"
+        text = f"{name}: {'broke' if kind == 'broken' else 'fixed'} {where}"
     elif kind == "flaky":
         text = f"Flaky: {versions_of(first)} no longer gives one result"
     else:
-        text = f"{kind.capitalize()} by a new build of {versions_of(first)}"
+        text = f"Newly {kind} with {versions_of(first)}"
     return {
         "kind": kind,
         "component": component or None,

@@ -23,6 +23,11 @@ _SECRET_CHARACTER = re.compile(r"(-----[A-Z ]+-----|\\[nr])|[^\s._=-]")
 _SECRET_ASSIGNMENT = re.compile(
     rf"""((?:{_SECRET_WORDS})"?[ \t=:]*+["\u201c'])((?:\\.|[^"\u201c\u201d\\\n])*)""", re.IGNORECASE
 )
+_ASSIGNED_SECRET = re.compile(
+    rf'((?:{_SECRET_WORDS})"?[ \t]*+(?:[=:]'
+    rf'|\{{[^{{}}]{{0,300}}?default[ \t]*+=)[ \t]*+")((?:\\.|[^"\\\n])*+)',
+    re.IGNORECASE,
+)
 _PRIVATE_KEY = re.compile(r"()(-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*)")
 _SETTINGS_BLOCK = re.compile(
     r'\b(?:provider|backend|cloud)(?=[\s"{])(?!\s*=).*?(?=^(?:resource|data|variable|locals|output|module)\b|\Z)',
@@ -207,12 +212,15 @@ def _encoded_stand_in(found: re.Match[str]) -> str:
 
 
 def masked_assignments(text: str) -> str:
-    """For text that is not parsed."""
-    return _SECRET_ASSIGNMENT.sub(_mask_value, _PRIVATE_KEY.sub(_mask_value, text))
+    """Anywhere in a file, by their names. In lower case, since such a value may name an object."""
+    masked = _ASSIGNED_SECRET.sub(
+        lambda found: found[0] if "${" in found[2] else found[1] + _mask(found[2]).lower(), text
+    )
+    return _PRIVATE_KEY.sub(_mask_value, masked)
 
 
 def _mask_unparsed(block: re.Match[str]) -> str:
-    return masked_assignments(block[0])
+    return _SECRET_ASSIGNMENT.sub(_mask_value, _PRIVATE_KEY.sub(_mask_value, block[0]))
 
 
 def _is_well_formed_pem(value: str) -> bool:

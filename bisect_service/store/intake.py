@@ -7,6 +7,7 @@ from sqlalchemy import and_, exists, func, select
 
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import ACTIVE, Job, Json, change
+from bisect_service.store.tables.nightly import watches
 from bisect_service.store.tables.work import cells, findings, jobs, repros, runs, tasks
 
 
@@ -21,6 +22,15 @@ class Arrival:
     def row(self) -> Json:
         return {**vars(self.job), "experiment": self.experiment, "stale": False}
 
+    @property
+    def repro_row(self) -> Json:
+        return {
+            "id": self.job.repro_id,
+            "title": self.title,
+            "archive": self.archive,
+            "created_at": self.job.created_at,
+        }
+
 
 async def unfinished(database: Database, priority: int) -> int:
     """The jobs that a new one of this priority would have to share the workers with."""
@@ -30,46 +40,29 @@ async def unfinished(database: Database, priority: int) -> int:
 
 
 async def add(database: Database, arrivals: Sequence[Arrival]) -> None:
-    new_repros = {
-        arrival.job.repro_id: {
-            "id": arrival.job.repro_id,
-            "title": arrival.title,
-            "archive": arrival.archive,
-            "created_at": arrival.job.created_at,
-        }
-        for arrival in arrivals
-    }
+    new_repros = {arrival.job.repro_id: arrival.repro_row for arrival in arrivals}
     async with database.writing() as connection:
         # In one order, so that two replicas cannot deadlock.
         await connection.execute(database.insert_new(repros), [new_repros[key] for key in sorted(new_repros)])
         await connection.execute(jobs.insert(), [each.row for each in arrivals])
 
 
-async def move(database: Database, job: Job, to: Arrival, again: bool) -> None:
-    """Gives a job another repro and other options. `again` sends it back to its start."""
-    values = {name: to.row[name] for name in ("repro_id", "experiment", "options", "progress")}
-    restart = {"state": "queued", "survey": None, "stale": False} if again else {}
-    repro = {"id": to.job.repro_id, "title": to.title, "archive": to.archive, "created_at": to.job.created_at}
+async def move(database: Database, job: Job, to: Arrival) -> None:
+    """Makes a job what `to` is: of another repro, and at its start or its end."""
+    kept = ("id", "revision", "created_at")
+    values = {name: value for name, value in to.row.items() if name not in kept} | {"survey": None}
     async with database.writing() as connection:
-        await connection.execute(database.insert_new(repros), repro)
-        if await change(
-            connection, and_(jobs.c.id == job.id, jobs.c.revision == job.revision), **values, **restart
-        ):
-            # The draft goes, with what was tried on it, unless some other job is of the draft itself.
-            await connection.execute(tasks.delete().where(tasks.c.job_id == job.id))
-            unused = ~exists().where(jobs.c.repro_id == job.repro_id)
-            if (
-                await connection.execute(
-                    repros.delete().where(
-                        repros.c.id == job.repro_id, repros.c.created_at == job.created_at, unused
-                    )
-                )
-            ).rowcount:
-                draft = select(cells.c.experiment).join(findings).where(findings.c.job_id == job.id)
-                await connection.execute(
-                    cells.delete().where(
-                        cells.c.experiment.in_(draft),
-                        ~exists().where(jobs.c.experiment == cells.c.experiment),
-                        ~exists().where(runs.c.cell_id == cells.c.id),
-                    )
-                )
+        await connection.execute(database.insert_new(repros), to.repro_row)
+        if not await change(connection, and_(jobs.c.id == job.id, jobs.c.revision == job.revision), **values):
+            return
+        await connection.execute(tasks.delete().where(tasks.c.job_id == job.id))
+        # The draft goes, with what was tried on it, unless it was there before or something else has it now.
+        draft = and_(repros.c.id == job.repro_id, repros.c.created_at == job.created_at)
+        unused = (~exists().where(table.c.repro_id == job.repro_id) for table in (jobs, watches))
+        if (await connection.execute(repros.delete().where(draft, *unused))).rowcount:
+            tried = cells.c.id.in_(select(findings.c.cell_id).where(findings.c.job_id == job.id))
+            in_use = (
+                exists().where(jobs.c.experiment == cells.c.experiment),
+                exists().where(runs.c.cell_id == cells.c.id),
+            )
+            await connection.execute(cells.delete().where(tried, *(~each for each in in_use)))

@@ -1,12 +1,12 @@
 """What every handler can reach."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 from aiohttp import web
 
-from bisect_service.experiment import Release
+from bisect_service.jobs.begin import Releases
 from bisect_service.jobs.follow import Doorbell
 from bisect_service.jobs.submit import QueueFull, Submission, submit_all
 from bisect_service.settings import Settings
@@ -20,8 +20,7 @@ class Service:
     database: Database
     doorbell: Doorbell
     wake: Callable[[], None]
-    # A product's releases. With them, a matrix past the limit is refused at once and not by its job.
-    releases: Callable[[str], Awaitable[list[Release]]] | None = None
+    releases: Releases
     settings: Settings | None = None
 
     @property

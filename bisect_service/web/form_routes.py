@@ -79,7 +79,7 @@ async def watch(call: Call) -> web.Response:
     submission = await asyncio.to_thread(
         check_submission, await stored_files(call.database, call.id), Options("matrix")
     )
-    await watching.add_watch(call.database, submission, watching.DEFAULT_SCHEDULE)
+    await watching.add_watch(call.database, submission, watching.DEFAULT_SCHEDULE, call.service.releases)
     return _see("/nightly")
 
 

@@ -1,7 +1,6 @@
 """Reading a submitted job from JSON or from a multipart upload."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import fields
 from typing import NamedTuple, TypeVar
 
@@ -10,10 +9,10 @@ from multidict import MultiDict
 from pydantic import ConfigDict, Field, TypeAdapter
 from pydantic.dataclasses import dataclass
 
-from bisect_service.errors import Fault, InputError, LimitError
+from bisect_service.errors import InputError, LimitError
+from bisect_service.jobs.begin import check_selection
 from bisect_service.jobs.importing import check_report
 from bisect_service.jobs.submit import Submission, check_submission, stored_files
-from bisect_service.jobs.survey import products_of, take_survey
 from bisect_service.options import Options
 from bisect_service.repro.archive import unpack
 from bisect_service.repro.files import accept_files
@@ -22,7 +21,6 @@ from bisect_service.web.context import Call, Service
 from bisect_service.web.paging import Id
 from bisect_service.web.validation import from_fields, from_json
 
-_COUNTING_SECONDS = 5
 _ONE_SOURCE = "give exactly one of files, repro, report, or an uploaded zip or tar.gz"
 
 
@@ -110,13 +108,9 @@ async def read_form(request: web.Request) -> tuple[MultiDict[str], list[Upload]]
 
 async def _refuse_too_many_cells(service: Service, submission: Submission) -> None:
     """No one axis is that long. Whatever else is wrong here, the job will meet and report."""
-    if service.releases is None or submission.repro is None or len(submission.options.selectors) < 2:
-        return
-    products = products_of(submission.repro)
-    with suppress(Fault, TimeoutError):
-        lists = await asyncio.wait_for(asyncio.gather(*map(service.releases, products)), _COUNTING_SECONDS)
+    if submission.repro and len(submission.options.selectors) > 1:
         try:
-            take_survey(submission.repro, submission.options, dict(zip(products, lists, strict=True)))
+            await check_selection(submission.repro, submission.options, service.releases)
         except InputError as error:
             if isinstance(error, LimitError):
                 raise

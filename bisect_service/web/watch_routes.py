@@ -93,7 +93,11 @@ async def add_watch(call: Call) -> Watch:
     asked, uploads = await read_body(call, _REQUEST)
     options = Options("matrix", None, asked.provider, asked.terraform, asked.kubernetes, asked.target)
     submission = await submission_of(call, options, asked.files, asked.repro, uploads)
-    return Watch(**watch_json(await watching.add_watch(call.database, submission, asked.schedule)))
+    return Watch(
+        **watch_json(
+            await watching.add_watch(call.database, submission, asked.schedule, call.service.releases)
+        )
+    )
 
 
 @routes.get(WATCHES, Access.PUBLIC)

@@ -124,6 +124,20 @@ def test_steps_follow_what_the_report_lists(rest, steps):
     assert spec["steps"] == steps and draft.runnable
 
 
+def test_secrets_go_and_names_stay():
+    secret = 'resource "kubernetes_secret" "db" {\n  data = { password = "%s" }\n}\n'
+    variable = '\nvariable "api_token" {\n  type = string\n  default = "%s"\n}\n'
+    assert read((secret + variable) % ("Hunter2", "x-1"))[1]["main.tf"] == (secret + variable) % (
+        "aaaaaaa",
+        "a-a",
+    )
+
+
+def test_a_block_inside_another_stays_there():
+    check = 'check "a" {\n  data "local_file" "b" {\n    filename = "b"\n  }\n}\n'
+    assert read(check)[1]["main.tf"] == check
+
+
 def test_what_is_lacking_is_named():
     calls = 'module "eks" {\n  source  = "acme/eks/aws"\n  version = "2.9.0"\n}\n'
     calls += 'locals {\n  a = file("${path.module}/a.json")\n}\n'

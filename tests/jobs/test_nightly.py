@@ -39,7 +39,7 @@ async def watch(database, schedule="0 3 * * *", title="A bug", **selectors):
     submission = check_submission(
         repro_files(f"symptom: The bug\ntitle: '{title}'"), Options("matrix", **selectors)
     )
-    return (await watching.add_watch(database, submission, schedule))["id"]
+    return (await watching.add_watch(database, submission, schedule, Shop().releases))["id"]
 
 
 async def night(database, watch_id, world):
@@ -86,6 +86,21 @@ async def test_each_new_release_is_reported_once_and_after_a_rerun(database, rev
         changes, ran = await night(database, watch_id, world)
         assert changes == [change]
         assert ran.count(release) >= (1 if change[0] == "new" else 2)
+
+
+async def test_two_new_releases_in_one_cell_blame_neither(database, reveal, monkeypatch):
+    watch_id = await watch(database, provider="latest", terraform="latest")
+    await night(database, watch_id, history(_0=BUG, _18=None))
+    reveal(18)
+    monkeypatch.setitem(scripted.LINES, "terraform", [*scripted.LINES["terraform"], "1.14.0"])
+    changes, _ = await night(database, watch_id, history(_0=BUG, _18=None))
+    assert changes[0] == ("fixed", "Newly fixed with Terraform 1.14.0, hashicorp/random 3.18.0.")
+    assert [kind for kind, _ in changes[1:]] == ["new", "new"]
+
+
+async def test_a_selector_that_names_nothing_is_refused_at_once(database, reveal):
+    with pytest.raises(InputError, match=r"9\.9"):
+        await watch(database, provider="9.9")
 
 
 async def test_a_fix_that_a_rerun_does_not_confirm_is_not_reported(database, reveal):

@@ -22,11 +22,16 @@ _HAS_TERRAFORM_DATA = (1, 4)
 
 
 async def capture(
-    runner: Runner, toolchains: Toolchains, experiment: Experiment, toolset: Toolset, releases: Sequence[str]
+    runner: Runner,
+    toolchains: Toolchains,
+    experiment: Experiment,
+    toolset: Toolset,
+    releases: Sequence[str],
+    strict: bool = True,
 ) -> Inputs:
     """Inputs from which each of `releases` can be predicted with nothing running."""
     try:
-        inputs = Inputs(await evaluate_with(runner, toolchains, experiment, toolset))
+        inputs = Inputs(await evaluate_with(runner, toolchains, experiment, toolset, strict))
     except OutOfScope as reason:
         return Inputs(unmodelled=str(reason))
     server = Server(runner, experiment, toolset)
