@@ -20,7 +20,7 @@ from bisect_service.shipped import example_folder
 from workers.toolchains.cache import Toolchains
 
 LARGE = "200-resources"
-CASES = ("list-of-dynamic", "schemaless-edit-forces-replace", "unknown-exec-block", "map-of-dynamic", LARGE)
+CASES = ("list-of-dynamic", "schemaless-edit-forces-replace", "unknown-exec-block", LARGE)
 BISECT = ("--axis", "provider")
 
 _BYSTANDER = """
@@ -94,7 +94,8 @@ def rows(case: str, scratch: Path, sandboxes: list[str], repeats: int) -> Iterat
 
     halving = timed(script.bisect)
     yield row("bisect, cold", halving, lambda sandbox: cold(sandbox, "bisect", folder, *BISECT))
-    yield row("bisect, service", halving, lambda sandbox: served(sandbox, folder, scratch))
+    if case != LARGE:
+        yield row("bisect, service", halving, lambda sandbox: served(sandbox, folder, scratch))
     if case == CASES[0]:
         every = ("matrix", folder, "--provider", "all")
         yield row("matrix, cold", timed(script.matrix), lambda sandbox: cold(sandbox, *every))
@@ -108,8 +109,8 @@ def rows(case: str, scratch: Path, sandboxes: list[str], repeats: int) -> Iterat
                 return timed(lambda: tfbisect("bisect", folder, *BISECT))
 
         yield row("bisect, with downloads", None, first_ever)
-    peaks = [peak_memory(lambda: cold(sandbox, "bisect", folder, *BISECT)) for sandbox in sandboxes]  # noqa: B023
-    yield [case, "peak memory", "", *(f"{peak:.0f} MB" for peak in peaks)]
+        peaks = [peak_memory(lambda: cold(sandbox, "bisect", folder, *BISECT)) for sandbox in sandboxes]  # noqa: B023
+        yield [case, "peak memory", "", *(f"{peak:.0f} MB" for peak in peaks)]
 
 
 def main() -> None:

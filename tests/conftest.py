@@ -15,9 +15,7 @@ ENGINES = ("sqlite", "postgresql")
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--every-way", action="store_true", help="run the long sweeps in each sandbox and over HTTP"
-    )
+    parser.addoption("--whole", action="store_true", help="also bisect the examples that take a minute each")
 
 
 def pytest_configure(config):

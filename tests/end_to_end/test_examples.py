@@ -1,5 +1,6 @@
 """Every example against the verdicts measured for it the plain way."""
 
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -15,17 +16,28 @@ FOUNDING = {
     "identity-schemas": "broke in 2.37.0, fixed in 2.37.1",
     "aliased-provider-module": "look at the configuration, not at a release",
 }
-SWEEPS = {"map-of-dynamic": "docker", "aliased-provider-module": "http"}
+# Bisecting one of these applies most releases, which takes a minute. Without --whole its measured cells run.
+LONG = {
+    *("map-of-dynamic", "aliased-provider-module", "upgrade-list-to-tuple-state", "empty-list-becomes-null"),
+    *("autoscaler-metric-removed-api", "schemaless-edit-forces-replace", "service-account-waits-for-token"),
+    *("outside-list-breaks-plan", "decimal-number"),
+}
 OTHERS = sorted({path.stem for path in EXPECTED.glob("*.yaml")} - set(FOUNDING))
 
 
-def skip_repeated_sweep(request, name, way):
-    if SWEEPS.get(name, way) != way and not request.config.getoption("every_way"):
-        pytest.skip(f"it runs every release, so by default only {SWEEPS[name]} does; see --every-way")
+def pytest_generate_tests(metafunc):
+    whole = metafunc.config.getoption("whole")
+    for fixture, names in (("founding", FOUNDING), ("other", OTHERS)):
+        if fixture in metafunc.fixturenames:
+            metafunc.parametrize(fixture, [name for name in names if whole or name not in LONG])
+
+
+def expected_of(name):
+    return yaml.load((EXPECTED / f"{name}.yaml").read_text(), yaml.BaseLoader)
 
 
 def check(tfbisect, name, *arguments, **settings):
-    expected = yaml.load((EXPECTED / f"{name}.yaml").read_text(), yaml.BaseLoader)
+    expected = expected_of(name)
     result = tfbisect.json("bisect", f"example:{name}", "--axis", expected["axis"], *arguments, **settings)
     axis = result["axes"][expected["axis"]]
     for edge, good, bad, stated_good in (
@@ -60,23 +72,28 @@ def check(tfbisect, name, *arguments, **settings):
     return result
 
 
-@pytest.mark.parametrize("name", FOUNDING)
-def test_a_founding_case_in_each_sandbox(tfbisect, name, sandbox, request):
-    skip_repeated_sweep(request, name, sandbox)
-    first = check(tfbisect, name, sandbox=sandbox)
-    again = check(tfbisect, name, sandbox=sandbox)
+def test_a_founding_case_in_each_sandbox(tfbisect, founding, sandbox):
+    first = check(tfbisect, founding, sandbox=sandbox)
+    again = check(tfbisect, founding, sandbox=sandbox)
     assert first["runs"] > 0 and again["runs"] == 0
 
 
-@pytest.mark.parametrize("name", FOUNDING)
-def test_a_founding_case_over_http(tfbisect, server, name, request):
-    skip_repeated_sweep(request, name, "http")
-    assert check(tfbisect, name, "--server", server)["runs"] > 0
+def test_a_founding_case_over_http(tfbisect, server, founding):
+    assert check(tfbisect, founding, "--server", server)["runs"] > 0
 
 
-@pytest.mark.parametrize("name", OTHERS)
-def test_another_public_bug(tfbisect, name):
-    check(tfbisect, name)
+def test_another_public_bug(tfbisect, other):
+    check(tfbisect, other)
+
+
+@pytest.mark.parametrize("name", sorted(LONG))
+def test_the_measured_cells_of_a_long_case(tfbisect, name):
+    axis, measured = (expected_of(name)[key] for key in ("axis", "measured"))
+    # Of each stretch with one verdict, the ends.
+    stretches = (list(run) for _, run in groupby(sorted(measured, key=sort_key), key=measured.get))
+    ends = {version: measured[version] for stretch in stretches for version in (stretch[0], stretch[-1])}
+    cells = tfbisect.json("matrix", f"example:{name}", f"--{axis}", ",".join(ends))["cells"]
+    assert [cell["verdict"] for cell in cells] == list(ends.values())
 
 
 def test_a_bug_that_needs_both_sides(tfbisect):

@@ -29,8 +29,8 @@ def compose(machine_settings, docker_answers, tmp_path):
         "TFBISECT_IMAGE": f"tfbisect:test-{secrets.token_hex(4)}",
         "DOCKER_BUILDKIT": "0",
         "TFBISECT_LISTEN": f"127.0.0.1:{services.free_port()}",
-        # Apart from the user's own, since the workers write there as root.
-        "TFBISECT_HOST_CACHE": str(machine_settings.cache / "compose"),
+        # The workers write there as root, which would spoil another user's own.
+        "TFBISECT_HOST_CACHE": str(machine_settings.cache / ("compose" if os.geteuid() else "")),
     }
 
     def run(*arguments):
