@@ -15,7 +15,9 @@ ENGINES = ("sqlite", "postgresql")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--whole", action="store_true", help="also bisect the examples that take a minute each")
+    parser.addoption(
+        "--whole", action="store_true", help="also bisect the examples that take up to a minute each"
+    )
 
 
 def pytest_configure(config):
