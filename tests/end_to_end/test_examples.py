@@ -16,7 +16,7 @@ FOUNDING = {
     "identity-schemas": "broke in 2.37.0, fixed in 2.37.1",
     "aliased-provider-module": "look at the configuration, not at a release",
 }
-# Bisecting one of these runs most releases on a cluster, for up to a minute. Without --whole its measured cells run.
+# Bisecting one of these takes up to a minute. Without --whole, only its measured cells run.
 LONG = {
     *("map-of-dynamic", "aliased-provider-module", "upgrade-list-to-tuple-state", "empty-list-becomes-null"),
     *("autoscaler-metric-removed-api", "schemaless-edit-forces-replace", "service-account-waits-for-token"),
