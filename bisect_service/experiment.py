@@ -15,6 +15,7 @@ TERRAFORM = "terraform"
 OPENTOFU = "opentofu"
 KUBERNETES = "kubernetes"
 ETCD = "etcd"
+KUBERNETES_PROVIDER = "hashicorp/kubernetes"
 
 LOCAL_VERSION = "999.0.0"  # of a build that the user made, which counts as the newest release
 
@@ -115,6 +116,10 @@ class Toolset:
         binaries = sorted((release.product, release.sha256) for release in self.releases)
         pins = sorted((pin.step, pin.release.sha256) for pin in self.pins)
         return digest_of([binaries, pins])
+
+    def version_of(self, provider: str) -> str:
+        """Empty if the cell has no such provider."""
+        return next((each.version for each in self.providers if each.product == provider), "")
 
     def at_step(self, number: int) -> tuple[Release, tuple[Release, ...]]:
         """The Terraform and the providers that run this step."""

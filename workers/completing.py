@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from bisect_service.experiment import Mode
+from bisect_service.experiment import KUBERNETES_PROVIDER, Mode
 from bisect_service.importing.draft import CRD_FILE, LIVE_FILE, OBJECTS_FILE
 from bisect_service.importing.schemas import Variation, candidates, definition, schema_of_objects
 from bisect_service.importing.symptom import Symptom
@@ -23,7 +23,7 @@ from bisect_service.repro.documents import SpecEditor, as_yaml
 from bisect_service.repro.load import load_repro
 from bisect_service.repro.model import Files
 from bisect_service.repro.objects import read_objects
-from bisect_service.repro.stand_in import PROVIDER, OutOfScope
+from bisect_service.repro.stand_in import OutOfScope
 from bisect_service.store import jobs
 from bisect_service.store.jobs import Json
 from workers.capture.capture import capture, evaluate_with
@@ -183,8 +183,8 @@ class _Completion:
             for each in candidates(some, self._symptom.schemaless)
         )
         options = list(islice(every, _MOST_SCREENED))
-        version = next((each.version for each in self._toolset.providers if each.product == PROVIDER), None)
-        if version is None:
+        version = self._toolset.version_of(KUBERNETES_PROVIDER)
+        if not version:
             return options[:1]
         repro = load_repro(self._with_crds(files, undefined, {})[0])
         captured = await capture(

@@ -1,13 +1,12 @@
 """The model's errands."""
 
-from bisect_service.experiment import Experiment, Mode
+from bisect_service.experiment import KUBERNETES_PROVIDER, Experiment, Mode
 from bisect_service.jobs.prediction import CAPTURE
 from bisect_service.morph.behaviours import first_releases
 from bisect_service.morph.ideas import experiment_with, ideas_for
 from bisect_service.morph.inputs import Inputs
 from bisect_service.morph.predict import predict
 from bisect_service.outcome.reading import read_run
-from bisect_service.repro.stand_in import PROVIDER
 from bisect_service.store import findings
 from bisect_service.store.jobs import Json
 from workers.capture.capture import capture
@@ -23,7 +22,7 @@ async def try_workarounds(errand: Errand) -> Json:
     task, repro = errand.task, errand.repro
     stored = (await findings.look_up(errand.database, task.job_id, task.cell_id, CAPTURE)).document
     inputs = Inputs.from_json(stored) if stored else await _capture(errand)
-    version = next(release.version for release in task.toolset.providers if release.product == PROVIDER)
+    version = task.toolset.version_of(KUBERNETES_PROVIDER)
 
     async def passes(experiment: Experiment) -> bool:
         reading = read_run(await errand.runner.run(experiment, task.toolset, Mode.INIT), repro.symptom, ())

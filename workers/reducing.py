@@ -7,7 +7,7 @@ from base64 import b64decode
 from dataclasses import replace
 
 from bisect_service.errors import Fault, InputError
-from bisect_service.experiment import Experiment, Mode, Pin, Step, Toolset, digest_of
+from bisect_service.experiment import KUBERNETES_PROVIDER, Experiment, Mode, Pin, Step, Toolset, digest_of
 from bisect_service.jobs.submit import stored_files
 from bisect_service.jobs.survey import swapped
 from bisect_service.morph import inputs
@@ -21,7 +21,7 @@ from bisect_service.repro.documents import SpecEditor
 from bisect_service.repro.load import load_repro
 from bisect_service.repro.model import Files, Repro
 from bisect_service.repro.paths import CONFIG_SUFFIXES
-from bisect_service.repro.stand_in import PROVIDER, OutOfScope
+from bisect_service.repro.stand_in import OutOfScope
 from bisect_service.store import runs
 from bisect_service.store.jobs import Json
 from workers.agent.protocol import WORK
@@ -110,7 +110,7 @@ class _Reduction:
 
     async def _capture(self) -> None:
         errand = self._errand
-        if self._tries == 1 and (version := _release(self._bad)):
+        if self._tries == 1 and (version := self._bad.version_of(KUBERNETES_PROVIDER)):
             captured = await capture(
                 errand.runner, errand.toolchains, errand.repro.experiment, self._bad, [version]
             )
@@ -169,7 +169,9 @@ class _Reduction:
             return False
         self.screened += 1
         given = inputs.Inputs(self._evaluated[key], answers_with(self._captured.answers, experiment.objects))
-        bad, good = predict(given, [_release(each) or "" for each in (self._bad, self.good or self._bad)])
+        bad, good = predict(
+            given, [each.version_of(KUBERNETES_PROVIDER) for each in (self._bad, self.good or self._bad)]
+        )
         if UNKNOWN in (bad.outcome, good.outcome):
             return None
         keeps_neighbour = good.provider == bad.provider or good.outcome == "pass"
@@ -252,10 +254,6 @@ def _closed_up(text: bytes) -> bytes:
     text = re.sub(rb"(?m)^[ \t]*+(?:#|//).*+\n", b"", text)
     text = re.sub(rb"([{\[])\s++([}\]])", rb"\1\2", re.sub(rb"\n\s*\n(?=[ \t}])", b"\n", text))
     return re.sub(rb"\n{3,}", b"\n\n", text).strip() + b"\n"
-
-
-def _release(toolset: Toolset) -> str | None:
-    return next((each.version for each in toolset.providers if each.product == PROVIDER), None)
 
 
 def _lines(files: Files) -> int:

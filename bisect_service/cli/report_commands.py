@@ -9,6 +9,7 @@ import click
 from bisect_service.cli.job_commands import answer_of
 from bisect_service.cli.shared import OUR_FAULT, check_empty, json_option, on_database, server_option
 from bisect_service.errors import Fault, InputError
+from bisect_service.experiment import KUBERNETES_PROVIDER
 from bisect_service.outcome.text import flatten
 from bisect_service.shipped import example_folder, example_titles
 
@@ -38,7 +39,7 @@ def examples(names: tuple[str, ...], load: bool, server: str | None) -> int:
 
 
 @click.command()
-@click.argument("component", default="hashicorp/kubernetes")
+@click.argument("component", default=KUBERNETES_PROVIDER)
 @click.option("--from", "start", metavar="RELEASE", help="The release in use. Left out, every bug is listed.")
 @click.option("--to", "end", metavar="RELEASE", default="latest", show_default=True)
 @server_option

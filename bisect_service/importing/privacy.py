@@ -6,10 +6,8 @@ from typing import Any
 from bisect_service.repro.secrets import masked_assignments
 
 _HOME = re.compile(r"(?:/home|/Users|\b[A-Za-z]:[\\/]{1,2}+Users)[\\/]{1,2}+[\w.-]{1,64}+")
-_SERVERS_OWN = (
-    *("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields", "selfLink"),
-    *("ownerReferences", "finalizers"),
-)
+# `read_objects` has dropped what the server sets. These wait for controllers that the sandbox lacks.
+_CONTROLLERS_OWN = ("ownerReferences", "finalizers")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -23,7 +21,7 @@ def without_private_text(name: str, text: str) -> tuple[str, list[str]]:
 def as_writable(thing: dict[str, Any]) -> dict[str, Any]:
     """A live object without what only its own server can set, and without a Secret's values."""
     metadata = {
-        name: value for name, value in (thing.get("metadata") or {}).items() if name not in _SERVERS_OWN
+        name: value for name, value in (thing.get("metadata") or {}).items() if name not in _CONTROLLERS_OWN
     }
     if isinstance(metadata.get("annotations"), dict):
         metadata["annotations"] = {

@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, replace
 from functools import partial
 
-from bisect_service.experiment import digest_of
+from bisect_service.experiment import KUBERNETES_PROVIDER, digest_of
 from bisect_service.jobs.bisection import plan_bisection
 from bisect_service.jobs.evidence import Evidence
 from bisect_service.jobs.matrix import plan_matrix, plan_run
@@ -19,7 +19,6 @@ from bisect_service.outcome.text import strip_colour
 from bisect_service.report.history import histories_of
 from bisect_service.report.summary import summarise
 from bisect_service.repro.model import Repro
-from bisect_service.repro.stand_in import PROVIDER
 from bisect_service.store import jobs, results, runs, tasks, watches
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Json
@@ -104,7 +103,11 @@ def _mentions_manifests(repro: Repro) -> bool:
     experiment = repro.experiment
     folders = (experiment.files, *(step.write for step in experiment.steps))
     texts = (data for folder in folders for data in folder.values())
-    return experiment.cluster and PROVIDER in repro.providers and any(map(_MANIFEST_TYPES.search, texts))
+    return (
+        experiment.cluster
+        and KUBERNETES_PROVIDER in repro.providers
+        and any(map(_MANIFEST_TYPES.search, texts))
+    )
 
 
 async def output_of(database: Database, run_id: int) -> list[Json]:

@@ -3,14 +3,13 @@
 import logging
 from collections.abc import Sequence
 
-from bisect_service.experiment import Release, Toolset
+from bisect_service.experiment import KUBERNETES_PROVIDER, Release, Toolset
 from bisect_service.morph.compare import compare
 from bisect_service.morph.inputs import Inputs
 from bisect_service.morph.predict import MODEL_REVISION, UNKNOWN, Prediction, predict
 from bisect_service.outcome.reading import read_run
 from bisect_service.outcome.verdict import Target, judge_run
 from bisect_service.repro.model import Repro
-from bisect_service.repro.stand_in import PROVIDER
 from bisect_service.store.jobs import Json
 from bisect_service.versions import is_local
 
@@ -40,7 +39,7 @@ class Forecast:
 
         A pass beyond the edge is worth several repeats of the edge itself.
         """
-        if releases[0].product != PROVIDER:
+        if releases[0].product != KUBERNETES_PROVIDER:
             return []
         passes = [each.outcome == "pass" for each in self.of([release.version for release in releases])]
         edges = []
@@ -52,7 +51,7 @@ class Forecast:
 
     def beside(self, cell: Json) -> Json | None:
         """A cell's `predicted`. A local build is no release, so nothing is known of it."""
-        version = cell["providers"][PROVIDER]
+        version = cell["providers"][KUBERNETES_PROVIDER]
         if cell["outcome"] is None or is_local(version):
             return None
         (predicted,) = self.of([version])

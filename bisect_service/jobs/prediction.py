@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from bisect_service.errors import Fault
-from bisect_service.experiment import Experiment, Toolset
+from bisect_service.experiment import KUBERNETES_PROVIDER, Experiment, Toolset
 from bisect_service.jobs.errands import Reply, ask
 from bisect_service.jobs.evidence import cell_id_of
 from bisect_service.jobs.forecast import Forecast
@@ -16,7 +16,6 @@ from bisect_service.morph.ideas import ideas_for
 from bisect_service.morph.inputs import Inputs
 from bisect_service.morph.predict import MODEL_REVISION
 from bisect_service.repro.model import Repro
-from bisect_service.repro.stand_in import PROVIDER
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Json
 
@@ -38,7 +37,9 @@ async def consult(
             return None, reply
         forecast = Forecast(await asyncio.to_thread(Inputs.from_json, reply.document), toolset)
         wanted = [
-            release.version for release in survey.lines.get("provider", ()) if release.product == PROVIDER
+            release.version
+            for release in survey.lines.get("provider", ())
+            if release.product == KUBERNETES_PROVIDER
         ]
         await asyncio.to_thread(forecast.of, wanted)
         _forecasts[key] = forecast
@@ -59,7 +60,7 @@ async def plan_prediction(database: Database, job_id: str, repro: Repro, situati
     tried = await _workarounds(database, job_id, repro, reported, forecast, situation.options.confirm)
     answer = {
         "predictions": [each.as_json() for each in predictions],
-        "reported": forecast.of([_version(reported)])[0].as_json(),
+        "reported": forecast.of([reported.version_of(KUBERNETES_PROVIDER)])[0].as_json(),
         "revision": MODEL_REVISION,
         "notes": list(survey.notes),
     }
@@ -81,8 +82,10 @@ async def with_model(
     anchor = situation.anchor(persist=False)
     if not (forecast.beside(anchor.cell.as_json()) or {}).get("agrees"):
         return plan
-    foreseen = forecast.verdicts(situation.survey.known.get(PROVIDER, []), repro, anchor.cell.target)
-    plan = replace(plan, foreseen={PROVIDER: foreseen})
+    foreseen = forecast.verdicts(
+        situation.survey.known.get(KUBERNETES_PROVIDER, []), repro, anchor.cell.target
+    )
+    plan = replace(plan, foreseen={KUBERNETES_PROVIDER: foreseen})
     if not answer.get("axes"):
         return plan
     confirm = (
@@ -90,7 +93,7 @@ async def with_model(
     )
     tried = await _workarounds(database, job_id, repro, anchor.cell.toolset, forecast, confirm)
     model = {"predicted_bad": [], "workarounds": (tried.document or {}).get("workarounds", [])}
-    if (axis := answer["axes"].get("provider")) and axis["component"] == PROVIDER:
+    if (axis := answer["axes"].get("provider")) and axis["component"] == KUBERNETES_PROVIDER:
         for verdict, run in groupby(axis["releases"], key=lambda release: foreseen.get(release["version"])):
             stretch = list(run)
             seen = {release["verdict"] for release in stretch}
@@ -104,14 +107,12 @@ async def with_model(
 async def _workarounds(
     database: Database, job_id: str, repro: Repro, toolset: Toolset, forecast: Forecast, confirm: bool
 ) -> Reply:
-    ideas = await asyncio.to_thread(ideas_for, forecast.inputs, forecast.of([_version(toolset)])[0])
+    ideas = await asyncio.to_thread(
+        ideas_for, forecast.inputs, forecast.of([toolset.version_of(KUBERNETES_PROVIDER)])[0]
+    )
     if ideas and confirm:
         reply = await ask(database, job_id, repro.experiment, toolset, _WORKAROUNDS)
         if not reply.fault:
             return reply
     untried: list[Json] = [{"change": idea.text, "confirmed": None} for idea in ideas]
     return Reply({"workarounds": untried})
-
-
-def _version(toolset: Toolset) -> str:
-    return next(release.version for release in toolset.providers if release.product == PROVIDER)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from bisect_service.errors import Fault, InputError
-from bisect_service.experiment import Mode
+from bisect_service.experiment import KUBERNETES_PROVIDER, Mode
 from bisect_service.jobs.anchor import Anchor, find_anchor
 from bisect_service.jobs.errands import ask
 from bisect_service.jobs.plan import Plan, Situation
@@ -14,7 +14,6 @@ from bisect_service.jobs.submit import check_submission
 from bisect_service.report.summary import summarise
 from bisect_service.repro.carrying import files_from_json
 from bisect_service.repro.model import Repro
-from bisect_service.repro.stand_in import PROVIDER
 from bisect_service.search.flakiness import REPRODUCE_TRIES
 from bisect_service.store import repros
 from bisect_service.store.database import Database
@@ -68,7 +67,7 @@ async def _foresee(
 ) -> tuple[Plan, str | None]:
     cell, line = anchor.cell.as_json(), situation.survey.lines.get("provider", ())
     plan = Plan([], {"cells": [cell] if cell["runs"] else []})
-    if situation.survey.target != PROVIDER or not repro.experiment.cluster:
+    if situation.survey.target != KUBERNETES_PROVIDER or not repro.experiment.cluster:
         return plan, None
     forecast, reply = await consult(database, job.id, repro.experiment, situation.survey)
     if requests := anchor.requests + reply.requests:
@@ -77,8 +76,11 @@ async def _foresee(
         return plan, None
     cell["predicted"] = forecast.beside(cell)
     edges = forecast.edges(line, line.index(situation.survey.release_on("provider", anchor.cell.toolset)))
-    is_steady = len(forecast.of([cell["providers"][PROVIDER]])[0].possible) == 1
+    is_steady = len(forecast.of([cell["providers"][KUBERNETES_PROVIDER]])[0].possible) == 1
     if not edges or not is_steady or not (cell["predicted"] or {}).get("agrees"):
         return plan, None
     passing = (index for index in edges if forecast.of([line[index].version])[0].outcome == "pass")
-    return plan, f"{PROVIDER}={line[min(passing, key=lambda index: abs(index - edges[0]))].version}"
+    return (
+        plan,
+        f"{KUBERNETES_PROVIDER}={line[min(passing, key=lambda index: abs(index - edges[0]))].version}",
+    )

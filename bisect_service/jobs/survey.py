@@ -9,10 +9,18 @@ from typing import Any, Self
 
 from bisect_service import versions
 from bisect_service.errors import Fault, InputError, LimitError
-from bisect_service.experiment import ETCD, KUBERNETES, OPENTOFU, TERRAFORM, Pin, Release, Toolset
+from bisect_service.experiment import (
+    ETCD,
+    KUBERNETES,
+    KUBERNETES_PROVIDER,
+    OPENTOFU,
+    TERRAFORM,
+    Pin,
+    Release,
+    Toolset,
+)
 from bisect_service.options import AXES, Axis, JobOptions, Options
 from bisect_service.repro.model import Component, Repro
-from bisect_service.repro.stand_in import PROVIDER
 
 MOST_CELLS = 5000
 _MOST_CANDIDATES = 16
@@ -77,9 +85,9 @@ def engine_of(repro: Repro) -> str:
 def axes_of(repro: Repro, options: Options) -> tuple[list[Axis], str | None]:
     """The axes that the job varies, and the provider under test. Needs no release list."""
     if options.kind == "predict":
-        if PROVIDER not in repro.providers:
-            raise InputError(f"the model is of {PROVIDER}, which this repro does not use")
-        return ["provider"], PROVIDER
+        if KUBERNETES_PROVIDER not in repro.providers:
+            raise InputError(f"the model is of {KUBERNETES_PROVIDER}, which this repro does not use")
+        return ["provider"], KUBERNETES_PROVIDER
     builds = _builds(options) if options.kind != "bisect" else {}
     asked = options.axes or (*options.selectors, *builds)
     target = _target(repro, options.target)

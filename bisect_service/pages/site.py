@@ -9,6 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from bisect_service.experiment import KUBERNETES_PROVIDER
 from bisect_service.jobs.advance import output_of
 from bisect_service.jobs.submit import stored_files
 from bisect_service.jobs.watching import night_json
@@ -19,7 +20,6 @@ from bisect_service.pages.links import Links
 from bisect_service.report import predictions, ranges, summary
 from bisect_service.report.compat import Compat
 from bisect_service.report.markdown import as_markdown, compare_url
-from bisect_service.repro.stand_in import PROVIDER
 from bisect_service.store import browsing, repros, results, runs, watches
 from bisect_service.store.database import Database
 from bisect_service.store.jobs import Job, Json
@@ -204,7 +204,9 @@ class Site:
     async def model(self) -> str:
         database, hidden = self.database, self.only_public
         by_release: dict[str, Counter[str]] = defaultdict(Counter)
-        for history in await results.histories_along(database, PROVIDER, only_public=hidden, only_bugs=False):
+        for history in await results.histories_along(
+            database, KUBERNETES_PROVIDER, only_public=hidden, only_bugs=False
+        ):
             for release, counts in history["agreement"].items():
                 by_release[release].update(counts)
         apart = {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bisect_service.experiment import KUBERNETES, OPENTOFU, TERRAFORM
+from bisect_service.experiment import KUBERNETES, KUBERNETES_PROVIDER, OPENTOFU, TERRAFORM
 from bisect_service.outcome.text import flatten
 from bisect_service.report.predictions import model_remarks, predicted_ranges, workaround_lines
 from bisect_service.report.ranges import Json, Range, name_of, ranges_of_axis, ranges_of_matrix, versions_of
@@ -42,7 +42,7 @@ def as_markdown(kind: str, result: Json) -> str:
             (each.span, each.outcome, each.prediction["headline"] or "", each.prediction["explanation"])
             for each in predicted_ranges(result["predictions"])
         ]
-        blocks.append(_rows([("hashicorp/kubernetes", "Predicted", "Headline", "Why"), *rows]))
+        blocks.append(_rows([(KUBERNETES_PROVIDER, "Predicted", "Headline", "Why"), *rows]))
         blocks += [_fenced(diff)] if (diff := result["reported"]["type_diff"]) else []
         extra = workaround_lines(result["workarounds"]) + extra
     extra += [f"{name.title()}: {each}" for name in ("assumed", "missing") for each in result.get(name, ())]

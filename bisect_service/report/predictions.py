@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from bisect_service.experiment import KUBERNETES_PROVIDER
 from bisect_service.report.ranges import Json
 
 
@@ -67,7 +68,7 @@ def model_remarks(result: Json) -> list[str]:
             for each in result.get("cells", [result])
             if (each["predicted"] or {}).get("agreement") == agreement
         ]
-        versions = list(dict.fromkeys(each["providers"]["hashicorp/kubernetes"] for each in cells))
+        versions = list(dict.fromkeys(each["providers"][KUBERNETES_PROVIDER] for each in cells))
         if cells:
             more = f" and {len(versions) - 5} more" * (len(versions) > 5)
             lines.append(f"{lead} {len(cells)} of the cells, with provider {', '.join(versions[:5])}{more}.")

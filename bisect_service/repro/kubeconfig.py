@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bisect_service.experiment import KUBE_CONTEXT, KUBECONFIG
+from bisect_service.experiment import KUBE_CONTEXT, KUBECONFIG, KUBERNETES_PROVIDER
 from bisect_service.repro.module import Inputs, Module
 from bisect_service.repro.paths import resolve
 from bisect_service.repro.stage import Stage, View
 from bisect_service.repro.syntax import Edit, Node
 
-KUBERNETES_PROVIDER = "hashicorp/kubernetes"
 GENERATED = "tfbisect_provider"
 
 _KUBECTL_STYLE = re.compile(r"/.*(kube|k8s)")

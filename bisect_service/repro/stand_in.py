@@ -11,12 +11,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from bisect_service.experiment import Experiment, Step
+from bisect_service.experiment import KUBERNETES_PROVIDER, Experiment, Step
 from bisect_service.repro.module import Module
 from bisect_service.repro.stage import Stage
 from bisect_service.repro.syntax import Edit, Entry, Node, Source
 
-PROVIDER = "hashicorp/kubernetes"
 STAND_IN_ADDRESS = re.compile(r"module\.tfbisect__[\w-]+(.*)\.terraform_data\.stand_in$")
 _FOLDER = "tfbisect-stand-in"
 _MODULE = b"""\
@@ -116,7 +115,9 @@ def _rewritten(files: Mapping[str, bytes], opentofu: bool, has_later_steps: bool
 
 def _is_ours(module: Module, name: str) -> bool:
     """Whether a provider's local name, or a resource's type, is the Kubernetes provider's."""
-    return module.source_of(re.split(r"[_.]", name)[0]) == PROVIDER or name.startswith("kubernetes_")
+    return module.source_of(re.split(r"[_.]", name)[0]) == KUBERNETES_PROVIDER or name.startswith(
+        "kubernetes_"
+    )
 
 
 def _blocks(module: Module, source: Source) -> Iterator[tuple[str, Node]]:
@@ -192,10 +193,7 @@ def _redirected(data: bytes, labels: set[str]) -> bytes:
         label, before = found[0].decode(), data[max(found.start() - 10, 0) : found.start()]
         if label not in labels or before.endswith((b'label = "', b'"label": "')):
             return found[0]
-        if label.startswith("data.") and label.split(".")[1] in (
-            "kubernetes_resource",
-            "kubernetes_resources",
-        ):
+        if label.startswith("data.") and label.rpartition(".")[0] in _MODELLED:
             raise OutOfScope(f"The configuration uses what {label} reads, which takes the provider to know.")
         return f"module.{_module_name(label)}".encode()
 

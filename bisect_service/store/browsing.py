@@ -32,9 +32,7 @@ async def judged_cell(
 ) -> Json | None:
     """Repros that differ only in title or symptom share cells. With none named, the latest to judge it."""
     query = _RESULT.where(_matching(results, only_public, {"cell_id": cell_id, "repro_id": repro_id}))
-    async with database.reading() as connection:
-        rows = await connection.execute(query.order_by(results.c.judged_at.desc()).limit(1))
-        return next(map(dict, rows.mappings()), None)
+    return next(iter(await database.rows(query.order_by(results.c.judged_at.desc()).limit(1))), None)
 
 
 async def cell_exists(database: Database, cell_id: str) -> bool:

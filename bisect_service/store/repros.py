@@ -29,9 +29,7 @@ async def add(database: Database, repro_id: str, title: str | None, archive: byt
 
 async def get(database: Database, repro_id: str, *, only_public: bool) -> Json | None:
     query = _REPRO.where(repros.c.id == repro_id, visible(repros.c.id, only_public))
-    async with database.reading() as connection:
-        row = (await connection.execute(query)).mappings().first()
-    return None if row is None else dict(row)
+    return next(iter(await database.rows(query)), None)
 
 
 async def listed(database: Database, window: Window, *, public: bool | None) -> Slice:

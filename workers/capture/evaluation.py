@@ -4,12 +4,12 @@ import json
 from base64 import b64decode
 from dataclasses import replace
 
-from bisect_service.experiment import OPENTOFU, Experiment, Step, Toolset
+from bisect_service.experiment import KUBERNETES_PROVIDER, OPENTOFU, Experiment, Step, Toolset
 from bisect_service.morph import inputs
 from bisect_service.morph.inputs import Resource
 from bisect_service.morph.values import Value, value_from_json
 from bisect_service.outcome.reading import read_run
-from bisect_service.repro.stand_in import PROVIDER, STAND_IN_ADDRESS, OutOfScope, StandIn, stand_ins
+from bisect_service.repro.stand_in import STAND_IN_ADDRESS, OutOfScope, StandIn, stand_ins
 from workers import commands
 from workers.agent.protocol import WORK
 from workers.capture.plan_file import changes_in
@@ -27,7 +27,9 @@ async def evaluate(
 ) -> tuple[inputs.Step, ...]:
     """`toolset` has a Terraform that knows `terraform_data`. Other providers run as they would in a cell."""
     folders = stand_ins(experiment, toolset.terraform.product == OPENTOFU, strict)
-    pins = {pin.step: pin.release.version for pin in toolset.pins if pin.release.product == PROVIDER}
+    pins = {
+        pin.step: pin.release.version for pin in toolset.pins if pin.release.product == KUBERNETES_PROVIDER
+    }
     steps = [
         _outline(*each, pins.get(number))
         for number, each in enumerate(zip(experiment.steps, folders, strict=True), 1)
@@ -35,7 +37,7 @@ async def evaluate(
     owners, derived = _derived(experiment, folders)
     if not derived.steps:
         return tuple(steps)
-    others = tuple(provider for provider in toolset.providers if provider.product != PROVIDER)
+    others = tuple(provider for provider in toolset.providers if provider.product != KUBERNETES_PROVIDER)
     tools = Toolset(toolset.terraform, others)
     async with runner.session(derived, tools) as session:
 
