@@ -79,24 +79,32 @@ class RemoteModules:
     def __init__(self, scratch: Path, opentofu: bool) -> None:
         self._scratch = scratch
         self._engine = OPENTOFU if opentofu else TERRAFORM
-        self._fetches: dict[tuple[str, str], Installed | str] = {}  # the module, or why there is none
+        self._fetches: dict[tuple[str, str], Installed | InputError] = {}  # by source and constraint
         self.notes: list[str] = []
 
     def find(self, key: Key, source: str, constraint: str, place: Place) -> Installed:
-        """The module that a call names. Raises InputError if it is not installed and cannot be fetched."""
+        """The module that a call names. Raises InputError if it is not installed and cannot be fetched.
+
+        Later calls of such a module get the first one's error, so that a refusal says it once.
+        """
         installed = _installed(key)
         if installed and installed.serves(source, constraint, place):
             return installed
         if (source, constraint) not in self._fetches:
-            self._fetches[source, constraint] = self._fetch(source, constraint)
-        fetched = self._fetches[source, constraint]
-        name = f"module {without_tokens(source)!r}"
-        state = f"is stale in {_MODULES}" if installed else f"is not in {_MODULES}"
-        if isinstance(fetched, str):
-            raise InputError(f"the {name} {state}, and could not be fetched: {fetched}", place)
-        release = f"version {fetched.version}" if fetched.version else "it"
-        self.notes.append(f"The {name} at {place} {state}, so {release} was fetched.")
-        return fetched
+            name = f"module {without_tokens(source)!r}"
+            state = f"is stale in {_MODULES}" if installed else f"is not in {_MODULES}"
+            fetched = self._fetch(source, constraint)
+            if isinstance(fetched, str):
+                cause = f"the {name} {state}, and could not be fetched: {fetched}"
+                self._fetches[source, constraint] = InputError(cause, place)
+            else:
+                self._fetches[source, constraint] = fetched
+                release = f"version {fetched.version}" if fetched.version else "it"
+                self.notes.append(f"The {name} at {place} {state}, so {release} was fetched.")
+        found = self._fetches[source, constraint]
+        if isinstance(found, InputError):
+            raise found
+        return found
 
     def _fetch(self, source: str, constraint: str) -> Installed | str:
         """Has Terraform fetch the module, so that every kind of source and of credential works as usual."""

@@ -176,9 +176,10 @@ def test_a_stale_module_is_fetched_with_the_users_token(tfbisect, modules):
     assert TOKEN.encode() not in kept and PASSWORD.encode() not in kept
 
 
-def test_every_module_that_cannot_be_fetched_is_named(tfbisect, modules):
+def test_every_module_that_cannot_be_fetched_is_named_once(tfbisect, modules):
     address = modules.replace("//", f"//me:{PASSWORD}@")
-    repro = tfbisect.repro({"main.tf": LABEL + f'module "gone" {{ source = "git::{address}/gone.git" }}\n'})
+    calls = "".join(f'module "{name}" {{ source = "git::{address}/gone.git" }}\n' for name in "abc")
+    repro = tfbisect.repro({"main.tf": LABEL + calls})
     errors = tfbisect("run", repro, "--var-file", "a.tfvars", status=2)[1]
     heading, var_file, registry, repository = errors.splitlines()
     assert (heading, "'a.tfvars'" in var_file) == ("tfbisect: 3 things are wrong:", True)
