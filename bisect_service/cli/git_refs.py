@@ -10,7 +10,7 @@ from pathlib import Path
 from bisect_service.cli.shared import read_with_secrets
 from bisect_service.domain.components import TERRAFORM
 from bisect_service.domain.errors import InputError
-from bisect_service.repro.files.paths import CONFIG_SUFFIXES
+from bisect_service.repro.files.paths import CONFIG_SUFFIXES, SPEC_NAMES
 from bisect_service.repro.load import load_repro
 from bisect_service.repro.model import Repro
 
@@ -24,13 +24,16 @@ class StatedUpgrade:
     edited: list[str]  # the Terraform files that differ in more than their versions
 
 
-def upgrade_since(ref: str, folder: Path) -> StatedUpgrade:
-    """Compares the folder with itself at `ref`. Nothing is written to the work tree or to its repository."""
+def upgrade_since(ref: str, folder: Path) -> StatedUpgrade | None:
+    """Compares the folder with itself at `ref`. None if it held no root module then.
+
+    Nothing is written to the work tree or to its repository.
+    """
     now = load_repro(read_with_secrets(str(folder)).files)
     with tempfile.TemporaryDirectory() as scratch:
         earlier = _checked_out(ref, folder, Path(scratch))
-        if not earlier.is_dir():
-            raise InputError(f"{folder} is not in {ref}, so nothing in it is upgraded")
+        if not any(path.name.endswith((*CONFIG_SUFFIXES, *SPEC_NAMES)) for path in earlier.glob("*")):
+            return None
         # The old side is read as a work tree too, with its version files and the installed modules.
         (Path(scratch) / "tree/.git").mkdir()
         with suppress(FileExistsError):
@@ -45,11 +48,7 @@ def upgrade_since(ref: str, folder: Path) -> StatedUpgrade:
 
 
 def _versions_in(repro: Repro) -> dict[str, str]:
-    stated = {}
-    for name, said in {TERRAFORM: repro.terraform, **repro.providers}.items():
-        constraints = ", ".join(each.text for each in said.constraints)
-        stated[name] = said.reported.text if said.reported else constraints or "latest"
-    return stated
+    return {name: said.text for name, said in {TERRAFORM: repro.terraform, **repro.providers}.items()}
 
 
 def _checked_out(ref: str, folder: Path, scratch: Path) -> Path:

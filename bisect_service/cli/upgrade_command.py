@@ -72,6 +72,8 @@ def _checked(
                 f"--from {refs[0]} is not NAME=VERSION, and a git ref goes with no other --from or --to"
             )
         stated = upgrade_since(refs[0], Path(root))
+        if stated is None:
+            return _of_added_folder(refs[0])
         old, new = (tuple(map("=".join, side.items())) for side in (stated.old, stated.new))
         if stated.edited:
             notes.append(
@@ -80,6 +82,22 @@ def _checked(
             )
     result = answer_of(UpgradeResult, "upgrade", root, server, from_versions=old, to_versions=new, **chosen)
     return replace(result, notes=[*result.notes, *notes])
+
+
+def _of_added_folder(ref: str) -> UpgradeResult:
+    """The answer for a root module that has no old side. It needs no job."""
+    return UpgradeResult(
+        summary=f"Nothing to upgrade: this root module is not in {ref}.",
+        notes=["Nothing was run. If the folder was only moved, check it with --from NAME=VERSION."],
+        verdict="safe",
+        depth="validate",
+        not_applied=[],
+        not_planned=[],
+        moves={},
+        findings=[],
+        safe_up_to={},
+        runs=0,
+    )
 
 
 def _echo(result: UpgradeResult, heading: str | None, markdown: bool) -> None:

@@ -26,6 +26,13 @@ class StatedVersions:
     constraints: tuple[Stated, ...] = ()
     first_use: Place | None = None
 
+    @property
+    def text(self) -> str:
+        """The reported version, or else the constraints, or else `latest`."""
+        if self.reported:
+            return self.reported.text
+        return ", ".join(each.text for each in self.constraints) or "latest"
+
 
 @dataclass(frozen=True)
 class StatedPin:

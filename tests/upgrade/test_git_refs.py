@@ -1,8 +1,10 @@
 """What `upgrade --from REF` reads from a repository."""
 
 import pytest
+from click.testing import CliRunner
 
 from bisect_service.cli.git_refs import upgrade_since
+from bisect_service.cli.upgrade_command import upgrade
 from bisect_service.domain.errors import InputError
 from tests.end_to_end.test_upgrade import git, lock_file
 
@@ -44,6 +46,17 @@ def test_versions_come_from_above_the_root_and_from_its_modules_on_both_sides(ro
 def test_a_file_that_changed_in_more_than_its_versions_is_named(root, tmp_path):
     (tmp_path / "modules/a/more.tf").write_text("locals { a = 1 }\n")
     assert upgrade_since("HEAD", root).edited == ["modules/a/more.tf"]
+
+
+def test_a_folder_that_is_added_has_nothing_to_upgrade(root, tmp_path):
+    added = tmp_path / "envs/added"
+    added.mkdir()
+    (added / "main.tf").write_text(MODULE % "~> 3.2.0")
+    ran = CliRunner().invoke(upgrade, [str(added), "--from", "HEAD", "--check"], standalone_mode=False)
+    assert ran.return_value == 0
+    assert ran.output.endswith("Nothing to upgrade: this root module is not in HEAD.\n")
+    with pytest.raises(InputError, match="does not exist"):
+        upgrade_since("HEAD", tmp_path / "envs/misspelt")
 
 
 @pytest.mark.parametrize("ref", ["1.9.8", "--all"])
