@@ -33,7 +33,7 @@ class ScriptedServices:
     def is_complete(self, product, engine):
         return False
 
-    async def releases(self, product, engine="terraform", afresh=False):
+    async def releases(self, product, engine="terraform", needed=(), afresh=False):
         return [Release(product, v, digest_of([product, v]), "") for v in LINES.get(product, [])]
 
     async def parse_errors(self, sources, terraform):

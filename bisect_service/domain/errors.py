@@ -25,6 +25,10 @@ class LimitError(InputError):
     """Input past one of the stated size limits."""
 
 
+class MissingRelease(InputError):
+    """A version that no release of the source matches."""
+
+
 class Fault(Exception):
     """A download, sandbox, cluster or resource failure. Never a cell's outcome. Exit status 3."""
 

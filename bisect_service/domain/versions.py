@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from bisect_service.domain.errors import InputError, Place
+from bisect_service.domain.errors import InputError, MissingRelease, Place
 from bisect_service.domain.revisions import OPENTOFU_PREFIX, Revision, revision, stage_of
 
 # How far a release may lie from a known one of its major and still be taken for real.
@@ -74,6 +74,24 @@ def exact(text: str, available: Sequence[str], what: str, place: Place | None = 
     if not found:
         raise _unknown(text, wanted, available, what, place)
     return found[-1]
+
+
+def is_constraint(text: str) -> bool:
+    return any(sign in text for sign in "~<>!=,")
+
+
+def is_lacking(text: str, available: Sequence[str]) -> bool:
+    """Whether no available release of a provider matches this version or constraint.
+
+    Text that is neither lacks nothing: it is refused where a release is chosen for it.
+    """
+    try:
+        if is_constraint(text):
+            return not any(allows([(text, Place(""))], label, for_provider=True) for label in available)
+        exact(text, available, "provider")
+    except InputError as error:
+        return isinstance(error, MissingRelease)
+    return False
 
 
 def reported(text: str, available: Sequence[str], what: str, place: Place | None = None) -> list[str]:
@@ -236,7 +254,7 @@ def _unknown(
     text: str, wanted: _Version, available: Sequence[str], what: str, place: Place | None
 ) -> InputError:
     nearest = " and ".join(_neighbours(wanted, available))
-    return InputError(f"no available {what} release matches {text!r}; nearest: {nearest}", place)
+    return MissingRelease(f"no available {what} release matches {text!r}; nearest: {nearest}", place)
 
 
 def _range(item: str, available: Sequence[str], what: str, place: Place | None) -> list[str]:

@@ -2,15 +2,16 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from bisect_service.domain import versions
 from bisect_service.domain.components import OPENTOFU, TERRAFORM, name_of
 from bisect_service.domain.documents import to_json
-from bisect_service.domain.errors import Fault, InputError, Place
+from bisect_service.domain.errors import Fault, InputError, MissingRelease, Place
 from bisect_service.domain.experiment import Experiment, Release, Toolset
 from bisect_service.domain.job import Job
 from bisect_service.domain.options import JobOptions
@@ -20,13 +21,15 @@ from bisect_service.jobs.stored import stored_repro
 from bisect_service.outcome.parsed_run import parse_run
 from bisect_service.planners.registry import KINDS, resolve_releases
 from bisect_service.planners.reported_releases import Catalog, components_of, engine_of, other_engine_of
-from bisect_service.planners.upgrade_releases import named_in
+from bisect_service.planners.search_space import SearchSpace
+from bisect_service.planners.upgrade_releases import named_in, versions_named
 from bisect_service.repro.files.placeholders import refuse_unheld
 from bisect_service.repro.model import Repro
 from bisect_service.store import jobs, runs
 from bisect_service.store.database import Database
 
-Releases = Callable[[str, str], Awaitable[list[Release]]]  # from a product, and the engine that runs it
+# From a product, the engine that runs it, and the versions of it that the job needs.
+Releases = Callable[[str, str, Sequence[str]], Awaitable[list[Release]]]
 _LISTING_SECONDS = 5
 _LOCATION = re.compile(r"^\W*on (.+?) line (\d+)", re.MULTILINE)
 
@@ -34,7 +37,9 @@ _LOCATION = re.compile(r"^\W*on (.+?) line (\d+)", re.MULTILINE)
 class JobStartServices(Protocol):
     """What a worker lends to a job that is starting."""
 
-    async def releases(self, product: str, engine: str, afresh: bool) -> list[Release]: ...
+    async def releases(
+        self, product: str, engine: str, needed: Sequence[str], afresh: bool
+    ) -> list[Release]: ...
     def is_complete(self, product: str, engine: str) -> bool: ...
     def fetch_size(self, release: Release) -> int: ...
     @property
@@ -48,10 +53,8 @@ async def begin(database: Database, job: Job, services: JobStartServices) -> Non
     repro = await stored_repro(database, job.repro_id)
     refuse_unheld(repro)
     options, engine = job.options, engine_of(repro)
-    catalog, notes = await _list_releases(
-        repro, options, lambda product, engine: services.releases(product, engine, options.nightly)
-    )
-    search_space = resolve_releases(repro, options, catalog, [*(job.progress or Result()).notes, *notes])
+    catalog, notes = await _list_releases(repro, options, partial(services.releases, afresh=options.nightly))
+    search_space = _resolved(repro, options, catalog, [*(job.progress or Result()).notes, *notes])
     searched = [release for line in search_space.axes.values() for release in line]
     search_space = replace(
         search_space,
@@ -71,7 +74,26 @@ async def check_selection(repro: Repro, options: JobOptions, releases: Releases)
     """Refuses at once what the job would refuse later, if the release lists can be had quickly."""
     with suppress(Fault, TimeoutError):
         catalog, _ = await asyncio.wait_for(_list_releases(repro, options, releases), _LISTING_SECONDS)
-        resolve_releases(repro, options, catalog)
+        _resolved(repro, options, catalog)
+
+
+def _resolved(repro: Repro, options: JobOptions, catalog: Catalog, notes: Sequence[str] = ()) -> SearchSpace:
+    """The job's search space. An upgrade to a release that the source lacks is refused with the cure."""
+    try:
+        return resolve_releases(repro, options, catalog, notes)
+    except MissingRelease as error:
+        if options.kind != "upgrade":
+            raise
+        raise InputError(
+            f"{error}. If that release exists, conda-forge may have skipped it: TFBISECT_SOURCE=both takes "
+            "a provider from its registry, and TFBISECT_SOURCE=official takes Terraform from its makers too"
+        ) from None
+
+
+def _needed_versions(repro: Repro, options: JobOptions, product: str) -> list[str]:
+    """An upgrade is about its two releases of a provider. Other jobs can run a missing one's neighbours."""
+    is_upgraded = options.kind == "upgrade" and product in repro.providers
+    return versions_named(repro, options, product) if is_upgraded else []
 
 
 async def _list_releases(repro: Repro, options: JobOptions, releases: Releases) -> tuple[Catalog, list[str]]:
@@ -85,9 +107,11 @@ async def _list_releases(repro: Repro, options: JobOptions, releases: Releases) 
     needed = [product for product in components_of(repro) if product != other or is_needed]
     comparing = None
     if KINDS[options.kind].compares_engines and not is_needed:
-        comparing = asyncio.ensure_future(_listed_if_possible(releases(other, engine)))
+        comparing = asyncio.ensure_future(_listed_if_possible(releases(other, engine, ())))
     try:
-        lists = await asyncio.gather(*(releases(product, engine) for product in needed))
+        lists = await asyncio.gather(
+            *(releases(each, engine, _needed_versions(repro, options, each)) for each in needed)
+        )
         catalog: dict[str, list[Release]] = {other: [], **dict(zip(needed, lists, strict=True))}
         if comparing is None:
             return catalog, []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bisect_service.domain import versions
 from bisect_service.domain.components import KUBERNETES, TERRAFORM, name_of
-from bisect_service.domain.errors import InputError, Place
+from bisect_service.domain.errors import InputError, MissingRelease, Place
 from bisect_service.domain.experiment import Release
 from bisect_service.domain.options import JobOptions
 from bisect_service.planners.reported_releases import by_label, engine_of
@@ -12,7 +12,6 @@ from bisect_service.planners.selection import Lines, Selection, Varied, provider
 from bisect_service.repro.model import Repro
 
 _OLDEST_TERRAFORM = (0, 12)  # the first that shows a plan as JSON
-_CONSTRAINT_SIGNS = "~<>!=,"
 
 
 def check_names(repro: Repro, options: JobOptions) -> Varied:
@@ -38,6 +37,12 @@ def named_in(repro: Repro, given: Sequence[str] | str) -> dict[str, str]:
         is_opentofu = written.lower() in ("opentofu", "tofu") and not versions.is_opentofu(version)
         named[name] = f"tofu-{version}" if is_opentofu else version
     return named
+
+
+def versions_named(repro: Repro, options: JobOptions, provider: str) -> list[str]:
+    """The versions and constraints from which an upgrade's old and new release of a provider are chosen."""
+    old, new = named_in(repro, options.from_versions), named_in(repro, options.to_versions)
+    return [old.get(provider) or repro.providers[provider].text, new.get(provider, "latest")]
 
 
 def lines_of(selection: Selection) -> Lines:
@@ -86,11 +91,11 @@ def _release(selection: Selection, name: str, text: str, *, may_be_older: bool) 
     own = [release.label for release in selection.catalog[name]]
     if text == "latest":
         return listed[versions.exact(text, own, name)]
-    if any(sign in text for sign in _CONSTRAINT_SIGNS):
+    if versions.is_constraint(text):
         constraints, is_provider = [(text, Place("the options"))], listed[own[0]].component.is_provider
         label = versions.newest_allowed(constraints, own, name, is_provider)[0]
         if not may_be_older and not versions.allows(constraints, label, is_provider):
-            raise InputError(f"the source has no release of {name_of(name)} that {text!r} allows")
+            raise MissingRelease(f"the source has no release of {name_of(name)} that {text!r} allows")
         return listed[label]
     if may_be_older:
         return listed[versions.reported(text, list(listed), name)[0]]

@@ -5,8 +5,11 @@ import dataclasses
 import pytest
 
 from bisect_service.domain.components import OPENTOFU, TERRAFORM
-from bisect_service.domain.errors import Fault
+from bisect_service.domain.errors import Fault, InputError
 from bisect_service.domain.experiment import Toolset
+from bisect_service.domain.options import JobOptions
+from bisect_service.jobs.start import check_selection
+from bisect_service.repro.load import load_repro
 from bisect_service.settings import Settings
 from tests.sources.stand_in import REGISTRY, TOFU_REGISTRY, answering, conda_package, sha256
 from workers.toolchains.cache import Toolchains
@@ -53,6 +56,33 @@ async def test_only_a_provider_that_the_channel_lacks_comes_from_its_registry(ho
     assert await Toolchains(frozen).releases(PACKAGED) == []
     assert official_requests(hosts) == []
     assert await program_of(both, WIDGET) == b"widget"
+
+
+@pytest.mark.parametrize("needed", ["3.0.0", "v3", "~> 3.0"])
+async def test_a_needed_release_that_the_channel_lacks_comes_from_the_registry(hosts, both, needed):
+    toolchains = Toolchains(both)
+    [packaged] = await toolchains.releases(PACKAGED, needed=["1.0.0", "< 2", "latest", "no version"])
+    assert (packaged.version, official_requests(hosts)) == ("1.0.0", [])
+    [release] = await toolchains.releases(PACKAGED, needed=["latest", needed])
+    assert next((await Toolchains(both).ensure(release)).glob("[!.]*")).read_bytes() == b"acme's gadget"
+    assert await toolchains.releases(PACKAGED) == [packaged]
+
+
+@pytest.mark.parametrize(("locked", "options"), [("1.0.0", {"to_versions": "gadget=3.0.0"}), ("3.0.0", {})])
+async def test_an_upgrade_gets_such_a_release_or_is_told_how_to(hosts, both, locked, options):
+    files = {
+        "main.tofu": f'terraform {{\n required_providers {{\n gadget = {{ source = "{PACKAGED}" }}\n}}\n}}\n',
+        ".terraform.lock.hcl": f'provider "{TOFU_REGISTRY}/{PACKAGED}" {{ version = "{locked}" }}\n',
+    }
+    for version in ("1.0.0", "3.0.0"):
+        hosts.provider(PACKAGED, version, b"for OpenTofu", registry=TOFU_REGISTRY)
+    job = load_repro({path: text.encode() for path, text in files.items()}), JobOptions("upgrade", **options)
+    strict = Toolchains(dataclasses.replace(both, source="conda-forge"))
+    with pytest.raises(InputError, match=r"matches '3.0.0'.*TFBISECT_SOURCE=both"):
+        await check_selection(*job, strict.releases)
+    assert official_requests(hosts) == []
+    await check_selection(*job, Toolchains(both).releases)
+    assert any(address.endswith(f"{PACKAGED}/versions") for address in official_requests(hosts))
 
 
 async def test_a_package_of_the_same_name_by_another_author_does_not_count(hosts, both):

@@ -1,7 +1,7 @@
 """The toolchains and the runner of one worker."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -28,10 +28,10 @@ class WorkerTools:
 
         return Runner(self._settings, self.toolchains)
 
-    async def releases(self, product: str, engine: str, afresh: bool) -> list[Release]:
+    async def releases(self, product: str, engine: str, needed: Sequence[str], afresh: bool) -> list[Release]:
         if afresh:
-            return await self.toolchains.list_afresh(product, engine)
-        return await self.toolchains.releases(product, engine)
+            return await self.toolchains.list_afresh(product, engine, needed)
+        return await self.toolchains.releases(product, engine, needed)
 
     def is_complete(self, product: str, engine: str) -> bool:
         return self.toolchains.is_complete(product, engine)

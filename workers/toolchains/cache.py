@@ -18,6 +18,7 @@ from bisect_service.domain.components import ETCD, KUBERNETES, OPENTOFU, TERRAFO
 from bisect_service.domain.errors import Fault, InputError, NoSandbox
 from bisect_service.domain.experiment import Release, Toolset, digest_of
 from bisect_service.domain.revisions import revision
+from bisect_service.domain.versions import is_lacking
 from bisect_service.release_lists import FULL_RELEASE
 from bisect_service.settings import REGISTRY_HOSTS, Settings
 from workers.platform import PLATFORM
@@ -66,16 +67,21 @@ class Toolchains:
         self.tools.create()
         return self.tools.folder
 
-    async def releases(self, product: str, engine: str = TERRAFORM) -> list[Release]:
+    async def releases(
+        self, product: str, engine: str = TERRAFORM, needed: Sequence[str] = ()
+    ) -> list[Release]:
         """Lists a product's releases for `engine` to run, oldest first.
 
-        When the source cannot be reached, the last saved list serves.
+        When the source cannot be reached, the last saved list serves. With both sources, a provider is
+        listed by its registry if the channel lacks one of the `needed` versions or constraints.
         """
-        return await self._list(product, engine, self._recent_list)
+        return await self._list(product, engine, needed, self._recent_list)
 
-    async def list_afresh(self, product: str, engine: str = TERRAFORM) -> list[Release]:
+    async def list_afresh(
+        self, product: str, engine: str = TERRAFORM, needed: Sequence[str] = ()
+    ) -> list[Release]:
         """Asks the source for a product's releases, and saves the list."""
-        return await self._list(product, engine, self._new_list)
+        return await self._list(product, engine, needed, self._new_list)
 
     def is_complete(self, product: str, engine: str = TERRAFORM) -> bool:
         """Whether a version that `releases` skipped was never released."""
@@ -196,7 +202,9 @@ class Toolchains:
             return self._official
         return self._first_source
 
-    async def _list(self, product: str, engine: str, list_from: _Lister) -> list[Release]:
+    async def _list(
+        self, product: str, engine: str, needed: Sequence[str], list_from: _Lister
+    ) -> list[Release]:
         """Lists a product at one source. A channel that cannot list it raises, so no registry is asked."""
         source = self._first_source
         found = await list_from(source, product, engine)
@@ -204,7 +212,11 @@ class Toolchains:
         if may_use_registry and await self._channel_lacks_provider(found):
             source = self._official
             found = await list_from(source, product, engine)
-        self._listed_by[product, engine] = source
+        self._listed_by[product, engine] = source  # before the next lines, whose list is for one job only
+        labels = [release.label for release in found]
+        if may_use_registry and source is self._channel and any(is_lacking(text, labels) for text in needed):
+            # Every release comes from there, so that no finding is a difference between two builders.
+            found = await list_from(self._official, product, engine)
         return self._allowed(product, found)
 
     async def _channel_lacks_provider(self, listed: Sequence[Release]) -> bool:
