@@ -58,20 +58,21 @@ class Runner:
         Raises Fault for whatever is not the cell's own outcome.
         """
         toolset = self._toolchains.for_cell(toolset)
-        fast = mode == Mode.FAST and commands.can_skip_init(experiment, toolset)
+        if not commands.can_skip_init(experiment, toolset):
+            mode = max(mode, Mode.INIT)
         async with self._toolchains.holding(toolset.releases):
             needs = CellNeeds(experiment, toolset, mode, await self._fetch(toolset.releases))
             async with self._run_lock.alone() if alone else self._run_lock.together():
                 while True:
                     try:
                         async with self._session(needs) as session:
-                            transcript = await CellRun(session, experiment, toolset, fast, watch).run()
+                            transcript = await CellRun(session, experiment, toolset, mode, watch).run()
                     except NeedsInit:
-                        fast = False
+                        mode = Mode.INIT
                     except LimitFault as fault:
-                        if not fast or fault.limit != "memory":  # the fast settings trade memory for time
+                        if mode != Mode.FAST or fault.limit != "memory":
                             raise
-                        fast = False
+                        mode = Mode.INIT  # the fast settings trade memory for time
                     else:
                         if not any(lease.disturbed for lease in session.leases):
                             return transcript

@@ -10,7 +10,6 @@ import click
 from bisect_service.cli.next_command import next_command
 from bisect_service.domain.cells import CellResult
 from bisect_service.domain.components import name_of
-from bisect_service.domain.findings import UpgradeResult
 from bisect_service.domain.history import CompatReport, UpgradeCheck
 from bisect_service.domain.results import (
     AxisResult,
@@ -21,6 +20,7 @@ from bisect_service.domain.results import (
     RunResult,
 )
 from bisect_service.domain.transcript import Entry
+from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.text import counted, flatten, shorten, strip_colour
 from bisect_service.report.predictions import predicted_ranges
 from bisect_service.report.ranges import Range, ranges_of_axis, ranges_of_matrix, versions_of

@@ -9,7 +9,7 @@ import click
 from bisect_service.cli.job_commands import answer_of, check_format, echo_json
 from bisect_service.cli.shared import BAD_INPUT, NOT_GOOD, json_option, repro_options, server_option
 from bisect_service.domain.errors import InputError
-from bisect_service.domain.findings import UpgradeResult
+from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.text import strip_colour
 
 

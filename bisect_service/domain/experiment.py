@@ -60,8 +60,8 @@ class Mode(IntEnum):
     """How many shortcuts a run takes. A run in a higher mode serves wherever a lower one would."""
 
     FAST = 0  # no init, tuned Go settings, a warm cluster
-    INIT = 1  # a real init and default settings, a warm cluster
-    PLAIN = 2  # a real init and default settings, a freshly booted cluster
+    INIT = 1  # a real init of scripts that start the providers, default settings, a warm cluster
+    PLAIN = 2  # a real init of the providers themselves, default settings, a freshly booted cluster
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from typing import Literal
 from msgspec import ValidationError
 
 from bisect_service.domain.documents import Json, from_json
-from bisect_service.domain.findings import UpgradeResult
 from bisect_service.domain.options import JobOptions, Kind
 from bisect_service.domain.results import (
     BisectResult,
@@ -18,6 +17,7 @@ from bisect_service.domain.results import (
     Result,
     RunResult,
 )
+from bisect_service.domain.upgrades import UpgradeResult
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 ACTIVE: tuple[State, ...] = ("queued", "running")

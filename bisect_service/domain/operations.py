@@ -11,7 +11,7 @@ from bisect_service.domain.documents import Json, from_json, to_json
 from bisect_service.domain.draft import Symptom
 from bisect_service.domain.experiment import Mode, Release, Toolset, digest_of
 from bisect_service.domain.results import FileSet, Reduction, Workaround
-from bisect_service.domain.trials import Depth, Trial
+from bisect_service.domain.trials import Trial, TrialKind
 
 Output = TypeVar("Output")
 
@@ -97,9 +97,10 @@ class TryReleases(Operation[Trial]):
     output = Trial
 
     repro_id: str
-    depth: Depth
+    depth: TrialKind
     number: int  # tells repeats of one trial apart
     targets: tuple[str, ...] = ()  # if any, the only resources to plan
+    alone: bool = False  # every other run is held back, so that its times can be trusted
 
 
 @dataclass(frozen=True)

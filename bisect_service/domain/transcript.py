@@ -25,5 +25,12 @@ class Entry:
     """Changes that the step forbids, such as "replace kubernetes_manifest.a". A `converged` step whose plan
     is not empty exits with 0 here, and lists every change or "change outputs"."""
 
+    @property
+    def is_as_expected(self) -> bool:
+        """Whether it went as the repro expects, so that the run goes on."""
+        if self.exit_code is None or self.drift:
+            return False
+        return self.expect == "any" or (self.exit_code == 0) == (self.expect == "pass")
+
 
 Transcript = tuple[Entry, ...]

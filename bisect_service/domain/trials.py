@@ -8,7 +8,10 @@ from bisect_service.domain.transcript import Entry
 # How far a trial goes. "plan" is a first plan, with no state. "apply" applies on the old releases, and then
 # plans.
 Depth = Literal["validate", "plan", "apply"]
+# "steps" takes the repro's own steps from nothing, and keeps the outputs that they leave.
+TrialKind = Literal[Depth, "steps"]
 Scalar = str | int | float | bool | None
+FIRST_PLAN, PLAN_AFTER_APPLY = "a first plan", "a plan after an apply"  # names in `Trial.seconds`
 PlanAction = Literal["create", "update", "replace", "delete"]
 
 
@@ -42,6 +45,7 @@ class Trial:
     changes: Changes = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     failed: Entry | None = None  # the command that failed before there was a plan
+    seconds: dict[str, float] = field(default_factory=dict)  # of each command that is timed, by its name
     # The rest is only for the depth "apply".
     old_apply_failed: Entry | None = None
     new_apply_failed: Entry | None = None  # the apply of `changes`, or the plan after it

@@ -1,22 +1,22 @@
 """The upgrade job: what the new releases do that the old ones do not, and which release causes each."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 from bisect_service.domain.components import name_of
 from bisect_service.domain.experiment import Release, Toolset
-from bisect_service.domain.findings import Move, UpgradeResult
 from bisect_service.domain.results import Result
-from bisect_service.domain.trials import Depth, Trial
+from bisect_service.domain.trials import Trial, TrialKind
+from bisect_service.domain.upgrades import Move, UpgradeResult
 from bisect_service.outcome.text import counted
 from bisect_service.planners.notes import on_constraints
 from bisect_service.planners.plan import JobKind, Plan, PlanContext
-from bisect_service.planners.trials import Trials, Waiting, phase
+from bisect_service.planners.trials import Trials, Waiting, phase, together
 from bisect_service.planners.upgrade_reach import find_reach
 from bisect_service.planners.upgrade_releases import check_names, lines_of, named_in
+from bisect_service.planners.upgrade_timing import Slowdown, is_slow, slowdowns
 from bisect_service.upgrade.differences import Difference, differences, is_planned_again
 from bisect_service.upgrade.findings import Traced, findings_of, verdict_on
 from bisect_service.upgrade.tracing import edge_in, path_through, stops_to_try
@@ -27,24 +27,31 @@ _STEADY_TRIALS = 3
 # One that shows only at times must be absent from more trials of the old releases, lest it be their noise
 # too.
 _FLAKY_TRIALS = 6
-
-T = TypeVar("T")
+# An output after an apply may be drawn at random from a few values, and so repeat by chance.
+_RANDOM_TRIALS = 10
 
 
 def plan_upgrade(context: PlanContext) -> Plan:
     """Asks for the next trials, or gives the answer."""
     try:
-        return Plan([], _Upgrade(context).result())
+        result = check_upgrade(context, list(context.search_space.axes.values()))
     except Waiting as waiting:
-        distinct = {(each.cell_id, each.operation): each for each in waiting.requests}
-        return Plan(list(distinct.values()), Result(phase=waiting.phase))
+        return waiting.plan(Result())
+    return Plan([], replace(result, notes=[*_notes_on_start(context), *result.notes]))
+
+
+def check_upgrade(
+    context: PlanContext, lines: Sequence[Sequence[Release]], *, with_own_steps: bool = False
+) -> UpgradeResult:
+    """Compares the first release of each line with its last. Raises Waiting for trials that are missing."""
+    return _Upgrade(context, lines, with_own_steps).result()
 
 
 @dataclass(frozen=True)
 class _Compared:
     """The trials of both sides at one depth, and how many of the new ones show each difference."""
 
-    depth: Depth
+    depth: TrialKind
     old: list[Trial]
     new: list[Trial]
     counts: Counter[Difference]
@@ -53,29 +60,38 @@ class _Compared:
 class _Upgrade:
     """Works out the whole answer from the start. It raises Waiting at the first trials that are missing."""
 
-    def __init__(self, context: PlanContext) -> None:
+    def __init__(
+        self, context: PlanContext, lines: Sequence[Sequence[Release]], with_own_steps: bool
+    ) -> None:
         self._context = context
         old = replace(context.search_space.candidates[0], pins=())
-        for line in context.search_space.axes.values():
+        for line in lines:
             old = old.with_release(line[0])
-        self._lines = [line for line in context.search_space.axes.values() if len(line) > 1]
+        self._lines = [line for line in lines if len(line) > 1]
         self._path = path_through(old, self._lines)
         self._old, self._new = old, self._path[-1].toolset
         self._trials = Trials(context, old)
         with phase("Applying on the old releases, and planning on the new"):
             self._reach = find_reach(context, self._trials, old, self._new)
+        self._depths: list[TrialKind] = [*self._reach.depths]
+        if with_own_steps:
+            self._depths.append("steps")
         # By the trial's identity, which is kept beside them: hundreds of resources may ask about one trial.
-        self._found: dict[tuple[Depth, int], tuple[Trial, set[Difference]]] = {}
+        self._found: dict[tuple[TrialKind, int], tuple[Trial, set[Difference]]] = {}
 
     def result(self) -> UpgradeResult:
         with phase("Repeating both sides, to tell differences from noise"):
-            compared = _together(partial(self._compare, depth) for depth in self._reach.depths)
+            compared = together(partial(self._compare, depth) for depth in self._depths)
         distinct = _distinct(compared)
         with phase(f"Finding the release behind {counted(len(distinct), 'difference')}"):
-            traced = _together(partial(self._trace, distinct[each], each) for each in distinct)
+            traced = together(partial(self._trace, distinct[each], each) for each in distinct)
+        with phase("Timing commands, one at a time"):
+            slower = self._slowdowns()
+            traced += together(partial(self._trace_slowdown, each) for each in slower)
         findings = findings_of(traced, self._path)
         with phase("Trying the newest releases that should be safe"):
-            safe = self._safest([each for each in traced if each.difference.kind != "warning"], compared)
+            serious = [each for each in traced if each.difference.kind != "warning"]
+            safe = self._safest(serious, compared, slower)
         safe_releases = [_release_in(safe, line) for line in self._lines]
         return UpgradeResult(
             verdict=verdict_on(findings),
@@ -89,12 +105,12 @@ class _Upgrade:
             },
             runs=len(self._trials.used),
             notes=[
-                *self._notes(),
+                *self._reach.notes,
                 *on_constraints(self._context.repro, set(safe_releases) - set(self._old.releases)),
             ],
         )
 
-    def _compare(self, depth: Depth) -> _Compared:
+    def _compare(self, depth: TrialKind) -> _Compared:
         """Repeats both sides until no difference is left, or until those that are left cannot be noise.
 
         The old side always runs last, so a value that follows the clock differs between its trials.
@@ -106,11 +122,13 @@ class _Upgrade:
         for old, new in ((2, 1), (_STEADY_TRIALS, _STEADY_TRIALS), (_STEADY_TRIALS + 1, _STEADY_TRIALS)):
             if comparison.counts:
                 comparison = self._compared(depth, old, new)
-        if any(count < _STEADY_TRIALS for count in comparison.counts.values()):
+        if depth == "steps" and comparison.counts:
+            comparison = self._compared(depth, _RANDOM_TRIALS, _STEADY_TRIALS)
+        elif any(count < _STEADY_TRIALS for count in comparison.counts.values()):
             comparison = self._compared(depth, _FLAKY_TRIALS, _STEADY_TRIALS)
         return comparison
 
-    def _compared(self, depth: Depth, old: int, new: int) -> _Compared:
+    def _compared(self, depth: TrialKind, old: int, new: int) -> _Compared:
         wanted = [(depth, self._old, number + 1) for number in range(old)]
         wanted += [(depth, self._new, number + 1) for number in range(new)]
         trials = self._trials.get(wanted)
@@ -124,19 +142,34 @@ class _Upgrade:
         lasting = is_planned_again(difference, comparison.new[0])
         if comparison.counts[difference] < len(comparison.new):
             return Traced(difference, None, None)
-        seen: dict[int, bool | None] = {0: False, len(self._path) - 1: True}
-        while stops := stops_to_try(self._path, seen, self._context.search_space.slots):
-            usable = [stop for stop in stops if not self._trials.is_given_up(depth, self._path[stop].toolset)]
-            trials = self._trials.get((depth, self._path[stop].toolset, 1) for stop in usable)
-            seen |= dict.fromkeys(stops)
-            for stop, trial in zip(usable, trials, strict=True):
-                seen[stop] = self._shows(comparison, trial, difference)
-        last_good, first_bad = edge_in(seen)
+
+        def shows(toolset: Toolset) -> bool | None:
+            if self._trials.is_given_up(depth, toolset):
+                return None
+            return self._shows(comparison, self._trials.get([(depth, toolset, 1)])[0], difference)
+
+        last_good, first_bad = self._edge(shows, self._context.search_space.slots)
         toolset = self._path[last_good].toolset
         repeats = self._trials.get((depth, toolset, number + 1) for number in range(_STEADY_TRIALS))
         if any(self._shows(comparison, trial, difference) for trial in repeats):
             return Traced(difference, None, lasting)
         return Traced(difference, (last_good, first_bad), lasting)
+
+    def _edge(self, shows: Callable[[Toolset], bool | None], at_once: int) -> tuple[int, int]:
+        """The last stop on the path that does not show something, and the first that does."""
+        seen: dict[int, bool | None] = {0: False, len(self._path) - 1: True}
+        while stops := stops_to_try(self._path, seen, at_once):
+            answers = together(partial(shows, self._path[stop].toolset) for stop in stops)
+            seen.update(zip(stops, answers, strict=True))
+        return edge_in(seen)
+
+    def _slowdowns(self) -> list[Slowdown]:
+        depths = self._depths if self._lines else []
+        found = together(partial(slowdowns, self._trials, depth, self._old, self._new) for depth in depths)
+        return [each for some in found for each in some]
+
+    def _trace_slowdown(self, slowdown: Slowdown) -> Traced:
+        return Traced(slowdown.difference, self._edge(partial(is_slow, self._trials, slowdown), 1), None)
 
     def _shows(self, comparison: _Compared, trial: Trial, difference: Difference) -> bool | None:
         """None if the trial failed in some other way, before it could show the difference."""
@@ -151,7 +184,9 @@ class _Upgrade:
             self._found[key] = trial, set(found)
         return self._found[key][1]
 
-    def _safest(self, traced: Sequence[Traced], compared: Sequence[_Compared]) -> Toolset:
+    def _safest(
+        self, traced: Sequence[Traced], compared: Sequence[_Compared], slower: Sequence[Slowdown]
+    ) -> Toolset:
         """The newest releases that are found to run with no difference but warnings."""
         if not traced:
             return self._new
@@ -168,21 +203,21 @@ class _Upgrade:
                 break
             trials = self._trials.get((each.depth, toolset, 1) for each in compared)
             found = (self._differences_in(each, trial) for each, trial in zip(compared, trials, strict=True))
-            if all(difference.kind == "warning" for some in found for difference in some):
+            is_alike = all(difference.kind == "warning" for some in found for difference in some)
+            if is_alike and all(is_slow(self._trials, each, toolset) is False for each in slower):
                 return toolset
         return self._old
 
-    def _notes(self) -> Iterator[str]:
-        context = self._context
-        yield from context.search_space.notes
-        asked = {**context.search_space.unavailable, **named_in(context.repro, context.options.from_versions)}
-        for name, line in context.search_space.axes.items():
-            text = asked.get(name) or asked.get(line[0].product)
-            if text and text.removeprefix("v") != line[0].label:
-                yield f"For {name_of(line[0].product)} {text}, the upgrade starts from {line[0].label}."
-        if len(context.repro.experiment.steps) > 1:
-            yield "An upgrade has steps of its own. Of the repro's, it takes the first one's variables."
-        yield from self._reach.notes
+
+def _notes_on_start(context: PlanContext) -> Iterator[str]:
+    yield from context.search_space.notes
+    asked = {**context.search_space.unavailable, **named_in(context.repro, context.options.from_versions)}
+    for name, line in context.search_space.axes.items():
+        text = asked.get(name) or asked.get(line[0].product)
+        if text and text.removeprefix("v") != line[0].label:
+            yield f"For {name_of(line[0].product)} {text}, the upgrade starts from {line[0].label}."
+    if len(context.repro.experiment.steps) > 1:
+        yield "An upgrade has steps of its own. Of the repro's, it takes the first one's variables."
 
 
 def _distinct(compared: Sequence[_Compared]) -> dict[Difference, _Compared]:
@@ -199,22 +234,6 @@ def _distinct(compared: Sequence[_Compared]) -> dict[Difference, _Compared]:
             if comparison.depth == "apply" or not is_covered:
                 chosen.setdefault(each, comparison)
     return chosen
-
-
-def _together(parts: Iterable[Callable[[], T]]) -> list[T]:
-    """Each part's result.
-
-    If any is waiting, this waits for all that they need, so that those run side by side.
-    """
-    results, requests = [], []
-    for part in parts:
-        try:
-            results.append(part())
-        except Waiting as waiting:
-            requests += waiting.requests
-    if requests:
-        raise Waiting(requests)
-    return results
 
 
 def _release_in(toolset: Toolset, line: Sequence[Release]) -> Release:

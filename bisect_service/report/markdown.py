@@ -8,7 +8,6 @@ from bisect_service.domain.components import (
     component,
     name_of,
 )
-from bisect_service.domain.findings import UpgradeResult
 from bisect_service.domain.results import (
     AxisResult,
     BisectResult,
@@ -21,6 +20,7 @@ from bisect_service.domain.results import (
 )
 from bisect_service.domain.revisions import is_local, revision
 from bisect_service.domain.transcript import Entry
+from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.text import flatten
 from bisect_service.report.predictions import predicted_ranges
 from bisect_service.report.ranges import Range, ranges_of_axis, ranges_of_matrix, versions_of

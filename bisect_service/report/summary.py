@@ -4,7 +4,6 @@ from collections import Counter
 
 from bisect_service.domain.cells import CellResult
 from bisect_service.domain.components import name_of
-from bisect_service.domain.findings import UpgradeResult
 from bisect_service.domain.results import (
     BisectResult,
     ImportResult,
@@ -14,6 +13,7 @@ from bisect_service.domain.results import (
     Result,
     RunResult,
 )
+from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.text import counted
 from bisect_service.report.bisection import bisect_remarks, bisect_summary
 from bisect_service.report.predictions import model_remarks, prediction_summary, workaround_lines

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from bisect_service.domain import versions
 from bisect_service.domain.components import name_of
-from bisect_service.domain.findings import Finding, UpgradeResult
+from bisect_service.domain.findings import Finding
 from bisect_service.domain.revisions import revision
+from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.text import counted
 
 _MAX_NAMED = 5

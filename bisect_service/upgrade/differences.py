@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from bisect_service.domain.findings import FindingKind
 from bisect_service.domain.transcript import Entry
-from bisect_service.domain.trials import Changes, Depth, Planned, Trial, Value
+from bisect_service.domain.trials import Changes, Planned, Trial, TrialKind, Value
 from bisect_service.outcome.diagnostics import errors_in, split_output
 from bisect_service.outcome.parsed_run import ParsedRun, parse_run
 from bisect_service.upgrade.plan_values import OUTPUT, is_among, joined_like
@@ -51,7 +51,7 @@ def without_indexes(address: str) -> str:
 
 
 def differences(
-    depth: Depth, trial: Trial, old: Sequence[Trial], applied: Collection[str]
+    depth: TrialKind, trial: Trial, old: Sequence[Trial], applied: Collection[str]
 ) -> list[Difference]:
     """What `trial` shows that none of the `old` trials explains.
 

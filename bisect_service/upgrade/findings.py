@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from bisect_service.domain.findings import Finding, FindingKind, UpgradeVerdict
+from bisect_service.domain.findings import Finding, FindingKind
+from bisect_service.domain.upgrades import UpgradeVerdict
 from bisect_service.upgrade.differences import Difference, without_indexes
 from bisect_service.upgrade.plan_values import OUTPUT
 from bisect_service.upgrade.tracing import Stop

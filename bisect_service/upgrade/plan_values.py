@@ -46,6 +46,19 @@ class PlanReader:
             if tuple(change["actions"]) in _ACTIONS
         }
 
+    def outputs(self, shown: Json) -> Changes:
+        """What `terraform output -json` shows, as the plan that would create those outputs."""
+        created = {
+            name: {
+                "actions": ["create"],
+                "after": each["value"],
+                "before_sensitive": False,
+                "after_sensitive": each["sensitive"],
+            }
+            for name, each in shown.items()
+        }
+        return self.changes({"output_changes": created})
+
     def _planned(self, change: Json, marks: Sequence[Any]) -> Planned:
         before, after = (self._values(change.get(side), marks) for side in ("before", "after"))
         same = {name for name, value in before.items() if after.get(name) == value}

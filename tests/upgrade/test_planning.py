@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -9,7 +10,7 @@ from bisect_service.domain.documents import to_json
 from bisect_service.domain.errors import Fault, InputError
 from bisect_service.domain.operations import ListResources
 from bisect_service.domain.transcript import Entry
-from bisect_service.domain.trials import Trial
+from bisect_service.domain.trials import FIRST_PLAN, PLAN_AFTER_APPLY, Trial
 from bisect_service.report.markdown import as_markdown
 from bisect_service.upgrade.dependencies import needs_in
 from bisect_service.upgrade.plan_values import PlanReader
@@ -340,3 +341,40 @@ async def test_an_error_names_the_line_at_fault(database):
     failed = Trial(failed=failing('Error: Read-only\n\n  on main.tf line 4, in resource "random_pet" "a":\n'))
     result = await check(database, lambda task: failed if minor(task) > 9 else quiet(task))
     assert [each["headline"] for each in result["findings"]] == ["main.tf line 4: Read-only"]
+
+
+def timed(task, seconds):
+    """A quiet trial, whose plan takes this long."""
+    name = PLAN_AFTER_APPLY if is_after_apply(task) else FIRST_PLAN
+    return replace(quiet(task), seconds={name: seconds})
+
+
+@pytest.mark.parametrize("depth", ["plan", "apply"])
+async def test_a_slower_plan_is_traced_to_its_release(database, depth):
+    noise = random.Random(1)
+
+    def world(task):
+        is_slow = minor(task) >= 12 and task.operation.depth == depth
+        return timed(task, (2.2 if is_slow else 1) + noise.random() / 20)
+
+    result = await check(database, world)
+    assert (result["verdict"], edges(result)) == (
+        "changes",
+        [("slower", "hashicorp/random", "3.11.0", "3.12.0")],
+    )
+    assert (result["findings"][0]["before"], result["findings"][0]["after"]) == (1.0, 2.2)
+    assert result["safe_up_to"]["hashicorp/random"] == "3.11.0"
+
+
+@pytest.mark.parametrize("old, new", [(0.2, 1.1), (5, 9.5)])
+async def test_slower_needs_twice_the_time_and_a_second_more(database, old, new):
+    result = await check(database, lambda task: timed(task, new if minor(task) > 5 else old))
+    assert result["verdict"] == "safe"
+
+
+async def test_a_busy_machine_is_no_finding(database):
+    def world(task):
+        is_disturbed = not task.operation.alone or task.operation.number < 3
+        return timed(task, 9 if minor(task) > 5 and is_disturbed else 1)
+
+    assert (await check(database, world))["verdict"] == "safe"

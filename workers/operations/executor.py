@@ -59,7 +59,7 @@ class SandboxExecutor:
         experiment = Experiment(files, (Step("command", ("fmt", "-recursive")),))
         toolset = Toolset(terraform)
         async with self._runner.session(experiment, toolset) as session:
-            await CellRun(session, experiment, toolset, fast=True).run()
+            await CellRun(session, experiment, toolset, Mode.FAST).run()
             return {path: await session.runner.read(f"{WORK}/{path}") for path in files}
 
     async def together(self, work: Iterable[Awaitable[T]]) -> list[T]:

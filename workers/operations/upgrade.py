@@ -2,20 +2,21 @@
 
 import secrets
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bisect_service.domain.documents import Json
 from bisect_service.domain.experiment import Experiment, Mode, Step, Toolset
 from bisect_service.domain.operations import TryReleases
 from bisect_service.domain.transcript import Transcript
-from bisect_service.domain.trials import Changes, Depth, Trial
+from bisect_service.domain.trials import FIRST_PLAN, PLAN_AFTER_APPLY, Changes, Depth, Trial
 from bisect_service.outcome.diagnostics import Diagnostic, split_output
 from bisect_service.repro.clock import reads_clock
 from bisect_service.upgrade.dependencies import needs_in
 from bisect_service.upgrade.plan_values import PlanReader
 from workers.runner import Runner
 from workers.terraform.cell_run import PlanWatch
+from workers.terraform.commands import runs_terraform
 
 # Only the one process of a local command holds real secrets, so a key that dies with it serves a whole job.
 _KEY_FOR_SECRETS = secrets.token_bytes(32)
@@ -38,23 +39,56 @@ async def try_releases(order: TryReleases, runner: Runner, experiment: Experimen
         plans[number] = reader.changes(plan)
         return bool(plans[number])
 
+    if order.depth == "steps":
+        return await _try_own_steps(order, runner, experiment, toolset, reader)
     # A value that follows the clock must differ from the applied one in every trial, and not only in some.
     pause = 1 if order.depth == "apply" and reads_clock(experiment) else 0
     stepped = _with_steps(experiment, _STEPS[order.depth], order.targets)
-    transcript = await runner.run(stepped, toolset, Mode.INIT, watch=PlanWatch(keep, pause))
+    transcript = await runner.run(
+        stepped, toolset, Mode.INIT, alone=order.alone, watch=PlanWatch(keep, pause)
+    )
     failures = [replace(entry, expect="pass") for entry in transcript if entry.exit_code != 0]
     if order.depth != "apply":
-        return Trial(plans.get(1, {}), _warnings(transcript), failed=next(iter(failures), None))
+        seconds = _seconds(transcript, {1: FIRST_PLAN if order.depth == "plan" else "validate"})
+        return Trial(plans.get(1, {}), _warnings(transcript), next(iter(failures), None), seconds)
     on_old = next((entry for entry in failures if entry.step <= _OLD_APPLY), None)
     on_new = next((entry for entry in failures if entry.step > _OLD_APPLY), None)
     if _NEW_PLAN not in plans:
         return Trial(failed=on_new or on_old, old_apply_failed=on_old)
     return Trial(
         plans[_NEW_PLAN],
+        seconds=_seconds(transcript, {_NEW_PLAN: PLAN_AFTER_APPLY}),
         old_apply_failed=on_old,
         new_apply_failed=on_new,
         changes_again=plans.get(_PLAN_AGAIN),
     )
+
+
+async def _try_own_steps(
+    order: TryReleases, runner: Runner, experiment: Experiment, toolset: Toolset, reader: PlanReader
+) -> Trial:
+    """Takes the repro's steps as they are, for their times and for the outputs that they leave."""
+    outputs: Changes = {}
+    watch = PlanWatch(keep_outputs=lambda shown: outputs.update(reader.outputs(shown)))
+    transcript = await runner.run(experiment, toolset, Mode.INIT, alone=order.alone, watch=watch)
+    if not transcript[-1].is_as_expected:
+        return Trial(failed=transcript[-1])
+    names = {
+        number: f"step {number} ({step.command[0] if step.command else step.kind})"
+        for number, step in enumerate(experiment.steps, 1)
+        if runs_terraform(step)
+    }
+    return Trial(outputs, seconds=_seconds(transcript, names))
+
+
+def _seconds(transcript: Transcript, names: Mapping[int, str]) -> dict[str, float]:
+    """How long each of these steps took, apart from an init before it. A step that failed is not timed."""
+    seconds = {}
+    for number, name in names.items():
+        own = [each for each in transcript if each.step == number and not each.command.endswith(" init")]
+        if own and all(each.is_as_expected for each in own):
+            seconds[name] = sum(each.seconds for each in own)
+    return seconds
 
 
 async def list_resources(runner: Runner, experiment: Experiment, toolset: Toolset) -> dict[str, list[str]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from bisect_service.domain.documents import Json
 from bisect_service.domain.errors import Fault
-from bisect_service.domain.experiment import Expect, Experiment, Release, ReleaseOverlay, Toolset
+from bisect_service.domain.experiment import Expect, Experiment, Mode, Release, ReleaseOverlay, Toolset
 from bisect_service.domain.transcript import Entry, Transcript
 from bisect_service.repro.release_overlays import overlay_for
 from workers.agent.protocol import WORK
@@ -24,10 +24,12 @@ class NeedsInit(Exception):
 
 @dataclass(frozen=True)
 class PlanWatch:
-    """Has every `plan` step show its plan as JSON."""
+    """Asks a run for what Terraform can show as JSON."""
 
-    keep: Callable[[int, Json], bool]  # is given the step's number and its plan, and says whether to go on
-    pause: float = 0  # the seconds to wait before each plan
+    # Is given the number and the plan of every `plan` step, and says whether to go on.
+    keep: Callable[[int, Json], bool] | None = None
+    pause: float = 0  # the seconds to wait before each of those plans
+    keep_outputs: Callable[[Json], None] | None = None  # is given the outputs, if every step went as expected
 
 
 class CellRun:
@@ -38,10 +40,9 @@ class CellRun:
         session: Session,
         experiment: Experiment,
         toolset: Toolset,
-        fast: bool,
+        mode: Mode,
         watch: PlanWatch | None = None,
     ) -> None:
-        """With `fast`, the steps use the fast command and no init."""
         self._runner = session.runner
         self._leases = session.leases
         self._held = held = experiment.held
@@ -51,7 +52,8 @@ class CellRun:
         self._experiment = experiment
         self._toolset = toolset
         self._folders = session.folders
-        self._fast = fast
+        self._mode = mode
+        self._fast = mode == Mode.FAST
         self._watch = watch
         self._entries: list[Entry] = []
         self._laid: dict[str, bytes] = {}  # the working folder's files, but for the overlay of some releases
@@ -76,6 +78,9 @@ class CellRun:
                 break
             if after_step:
                 await after_step(number)
+        else:
+            if self._watch and self._watch.keep_outputs:
+                await self._show_outputs(self._watch.keep_outputs)
         return tuple(self._entries)
 
     @property
@@ -85,9 +90,7 @@ class CellRun:
     def _record(self, entry: Entry) -> bool:
         """Adds an entry to the transcript, and returns whether the run goes on."""
         self._entries.append(_scrubbed(entry, self._held.scrub) if self._held else entry)
-        if entry.exit_code is None or entry.drift:
-            return False
-        return entry.expect == "any" or (entry.exit_code == 0) == (entry.expect == "pass")
+        return entry.is_as_expected
 
     async def _take_step(self) -> bool:
         step = self._step
@@ -99,8 +102,8 @@ class CellRun:
         variables = commands.variables_file(step, paths, self._experiment.root)
         await self._runner.lay(_in_work(variables))
         goes_on = await self._initialise()
-        if goes_on and self._watch and step.kind == "plan":
-            goes_on = await self._watched_plan(self._watch)
+        if goes_on and self._watch and self._watch.keep and step.kind == "plan":
+            goes_on = await self._watched_plan(self._watch.keep, self._watch.pause)
         elif goes_on:
             goes_on = self._record(await self._main_command())
         await self._lay({}, variables)
@@ -137,6 +140,8 @@ class CellRun:
         folders = {provider: self._folders[provider] for provider in providers}
         config = {commands.CLI_CONFIG: commands.cli_config(terraform, folders, self._fast)}
         links = commands.plugin_links(terraform, folders)
+        if self._mode != Mode.PLAIN:
+            config, links = config | commands.launchers(links), {}
         await self._runner.lay(config, commands.init_leftovers(self._experiment.root), links)
         if not self._fast:
             entry = await self._command(commands.INIT)
@@ -195,20 +200,25 @@ class CellRun:
         self._record(replace(plan, expect="pass"))
         return await self._command(commands.APPLY_PLAN, step.expect)
 
-    async def _watched_plan(self, watch: PlanWatch) -> bool:
-        """Saves a plan and hands it to `watch`. Returns whether the run goes on."""
-        await asyncio.sleep(watch.pause)
+    async def _watched_plan(self, keep: Callable[[int, Json], bool], pause: float) -> bool:
+        """Saves a plan and hands it to `keep`. Returns whether the run goes on."""
+        await asyncio.sleep(pause)
         plan = await self._command(commands.saved_plan(replace(self._step, kind="converged")))
         has_changes = plan.exit_code == PLAN_HAS_CHANGES and not commands.has_stack_trace(plan.output)
         if not self._record(replace(plan, exit_code=0) if has_changes else plan):
             return False
         # Showing a plan starts every provider again. Before 0.14 the status says nothing of outputs.
         if not has_changes and self._terraform.numbers >= (0, 14):
-            return watch.keep(self._number, {})
+            return keep(self._number, {})
         show, document = await self._command_with_data(commands.SHOW, "pass", data=True)
         if show.exit_code != 0:
             return self._record(show)
-        return watch.keep(self._number, _plan_in(document))
+        return keep(self._number, _plan_in(document))
+
+    async def _show_outputs(self, keep: Callable[[Json], None]) -> None:
+        shown, document = await self._command_with_data(commands.OUTPUTS, "pass", data=True)
+        if shown.exit_code == 0:  # with no state, some releases fail and others show nothing
+            keep(json.JSONDecoder().raw_decode(document, document.index("{"))[0])
 
     async def _command(self, arguments: Sequence[str], expect: Expect = "pass") -> Entry:
         return (await self._command_with_data(arguments, expect, data=False))[0]

@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 
 from bisect_service.domain.components import OPENTOFU
@@ -19,6 +20,7 @@ REGISTRIES = ("registry.terraform.io", "registry.opentofu.org")
 INIT = ("init", "-input=false", "-no-color")
 GET = ("get", "-no-color")
 SHOW = ("show", "-json", PLAN_FILE)
+OUTPUTS = ("output", "-json")
 APPLY_PLAN = ("apply", "-input=false", "-no-color", PLAN_FILE)
 
 _OVERRIDE_WARNING = re.compile(
@@ -119,6 +121,17 @@ def plugin_links(terraform: Release, providers: Mapping[Release, str]) -> dict[s
         for place in places:
             links[f"{place}/{binary}"] = f"{folder}/{binary}"
     return links
+
+
+def launchers(links: Mapping[str, str]) -> dict[str, bytes]:
+    """Returns a script for each link's place, which starts the link's target.
+
+    Terraform hashes an installed provider in init and again in every command. For a large binary that takes
+    longer than the command itself, and for these two lines it takes no time.
+    """
+    return {
+        place: f'#!/bin/sh\nexec {shlex.quote(binary)} "$@"\n'.encode() for place, binary in links.items()
+    }
 
 
 def variables_file(step: Step, paths: Iterable[str], root: str = "") -> dict[str, bytes]:

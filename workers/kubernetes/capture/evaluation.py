@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bisect_service.domain.components import KUBERNETES_PROVIDER, OPENTOFU
 from bisect_service.domain.errors import Fault
-from bisect_service.domain.experiment import Experiment, Step, Toolset
+from bisect_service.domain.experiment import Experiment, Mode, Step, Toolset
 from bisect_service.morph import inputs
 from bisect_service.morph.inputs import Resource
 from bisect_service.morph.provider_stub import STUB_ADDRESS, OutOfScope, StubbedFolder, stubbed_folders
@@ -55,7 +55,7 @@ async def evaluate(
                 steps[index] = replace(steps[index], applied=_in_state(state))
 
         try:
-            transcript = await CellRun(session, derived, tools, fast=True).run(collect)
+            transcript = await CellRun(session, derived, tools, Mode.FAST).run(collect)
         except NeedsInit:
             raise OutOfScope("Terraform could not load the configuration without the provider.") from None
     parsed = parse_run(transcript, (), ())
