@@ -11,6 +11,7 @@ from bisect_service.cli.shared import (
     NOT_GOOD,
     OUR_FAULT,
     Command,
+    folder_of,
     json_option,
     read_repro,
     read_with_secrets,
@@ -169,11 +170,13 @@ def answer_of(expected: type[R], kind: Kind, repro: str, server: str | None, **c
         if server:
             from bisect_service.cli.remote import do_remotely
 
-            job = run_interruptibly(do_remotely(server, *read_repro(repro, given), options, progress))
+            files, notes = read_repro(repro, given)
+            job = run_interruptibly(do_remotely(server, files, notes, options, progress, folder_of(repro)))
         else:
             from bisect_service.cli.submitting import do_locally
 
-            job = run_interruptibly(do_locally(read_with_secrets(repro, given), options, progress, binaries))
+            accepted = read_with_secrets(repro, given)
+            job = run_interruptibly(do_locally(accepted, options, progress, binaries, folder_of(repro)))
     return result_of(expected, job)
 
 

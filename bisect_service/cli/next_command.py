@@ -1,7 +1,7 @@
 """The command that is most worth typing after an answer."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bisect_service.addresses import without_passwords
@@ -9,6 +9,7 @@ from bisect_service.domain.components import component
 from bisect_service.domain.options import AXES
 from bisect_service.domain.results import BisectResult, MatrixResult, PredictResult, Result, RunResult
 from bisect_service.domain.revisions import is_local
+from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.report.ranges import varied_components
 
 Typed = Mapping[str, Any]  # a command's arguments and options, by click's names for them
@@ -16,7 +17,8 @@ Typed = Mapping[str, Any]  # a command's arguments and options, by click's names
 
 def next_command(result: Result, typed: Typed) -> str | None:
     """The command, quoted for a shell. None if the next step is no command, or cannot be shown as one."""
-    repro = typed.get("repro")
+    roots = typed.get("roots", ())  # of several, a result does not say which is its own
+    repro = roots[0] if len(roots) == 1 else typed.get("repro")
     if not repro or any(typed.get(f"{axis}_binary") for axis in AXES):
         return None
     if typed.get("variables"):  # a value may be a secret, and the command would be another without it
@@ -25,7 +27,7 @@ def next_command(result: Result, typed: Typed) -> str | None:
         return None
     name, *options = suggested
     for key, option in (("var_files", "--var-file"), ("symptoms", "--symptom"), ("bad", "--bad")):
-        options += [word for value in typed.get(key, ()) for word in (option, value)]
+        options += _each(option, typed.get(key, ()))
     if typed.get("steps"):
         options += ["--steps", typed["steps"]]
     if typed.get("plain") and name != "reduce":
@@ -33,7 +35,7 @@ def next_command(result: Result, typed: Typed) -> str | None:
     if server := typed.get("server"):
         options += ["--server", without_passwords(server)]
     folder = f"./{repro}" if repro.startswith("-") else repro
-    command = shlex.join(["tfbisect", name, folder, *options])
+    command = shlex.join(["tfbisect", *name.split(), folder, *options])
     # Quotes keep a control character from the shell, but not from the terminal.
     return command if command.isprintable() else None
 
@@ -45,6 +47,8 @@ def _suggestion(result: Result, typed: Typed) -> list[str]:
             return _after_bisect(result, typed)
         case MatrixResult():
             return _after_matrix(result, typed)
+        case UpgradeResult():
+            return _after_upgrade(result, typed)
         case RunResult() if result.verdict == "bad" and not any(typed.get(axis) for axis in AXES):
             return ["bisect"]
         case PredictResult() if result.reported.outcome != "pass":
@@ -80,6 +84,23 @@ def _after_matrix(result: MatrixResult, typed: Typed) -> list[str]:
             return []
         options += _selecting(names[0], cell.versions[names[0]], cell.providers)
     return ["run", *options]
+
+
+def _after_upgrade(result: UpgradeResult, typed: Typed) -> list[str]:
+    """Check the part of the upgrade that should be safe, or else hear of what later releases do."""
+    old = typed.get("old", ())
+    is_from_ref = any("=" not in each for each in old)
+    safe = result.safe_up_to
+    if result.verdict != "safe" and any(safe[name] != move.old for name, move in result.moves.items()):
+        if is_from_ref:  # a ref goes with no --to
+            old = [f"{name}={move.old}" for name, move in result.moves.items()]
+        return ["upgrade", *_each("--from", old), *_each("--to", map("=".join, safe.items()))]
+    return [] if is_from_ref else ["nightly add", "--upgrade", *_each("--from", old)]
+
+
+def _each(option: str, values: Iterable[str]) -> list[str]:
+    """An option, repeated for each value."""
+    return [word for value in values for word in (option, value)]
 
 
 def _selecting(name: str, release: str, providers: Mapping[str, str]) -> list[str]:

@@ -8,6 +8,7 @@ import click
 
 from bisect_service.cli.shared import (
     OUR_FAULT,
+    folder_of,
     json_option,
     read_repro,
     repro_options,
@@ -34,15 +35,30 @@ def nightly() -> None:
 @click.option("--provider", metavar="RELEASES", help="As for matrix. With no axis given, all.")
 @click.option("--terraform", metavar="RELEASES")
 @click.option("--kubernetes", metavar="RELEASES")
+@click.option(
+    "--upgrade", is_flag=True, help="Check the upgrade to the newest releases, in place of a matrix."
+)
+@click.option(
+    "--from",
+    "from_versions",
+    multiple=True,
+    metavar="NAME=VERSION",
+    help="With --upgrade: a release that you use now. By default they are the locked ones.",
+)
 @click.option("--schedule", metavar="CRON", default="0 3 * * *", show_default=True, help="In UTC.")
 @repro_options()
 @target_option
 @server_option
 @json_option
-def add(repro: str, schedule: str, server: str | None, as_json: bool, **chosen: Any) -> None:
-    """Run this matrix every night, and record what changes."""
+def add(repro: str, upgrade: bool, schedule: str, server: str | None, as_json: bool, **chosen: Any) -> None:
+    """Run this matrix or this upgrade check every night, and record what changes."""
+    if chosen["from_versions"] and not upgrade:
+        raise InputError("--from needs --upgrade")
+    if upgrade and (chosen["symptoms"] or chosen["steps"]):
+        raise InputError("--symptom and --steps belong to a matrix, not to --upgrade")
     files = read_repro(repro, take_repro_options(chosen))[0]
-    watch = _watches(server).add(files, Options("matrix", **chosen), schedule)
+    options = Options("upgrade" if upgrade else "matrix", **chosen)
+    watch = _watches(server).add(files, options, schedule, folder_of(repro))
     click.echo(_as_json(watch) if as_json else _line(watch))
 
 
@@ -75,7 +91,7 @@ def remove(watch: str, server: str | None, as_json: bool) -> None:
 def run(watch: str | None, server: str | None, as_json: bool) -> None:
     """Run a night now, for one watch or for all, and show what changed."""
     from bisect_service.cli.progress import showing_progress
-    from bisect_service.report.feed import night_lines
+    from bisect_service.report.feed import name_of_watched, night_lines
 
     watches, nights = _watches(server), []
     chosen = [_checked(watch)] if watch else [each.id for each in watches.listed()]
@@ -83,7 +99,7 @@ def run(watch: str | None, server: str | None, as_json: bool) -> None:
         with showing_progress() as progress:
             nights.append(night := watches.run(watch_id, progress))
         if not as_json:
-            click.echo(flatten(f"{night.title or night.repro}: {night.summary}"))
+            click.echo(flatten(f"{name_of_watched(night)}: {night.summary}"))
             for line in night_lines(night):
                 click.echo(f"  {flatten(line)}")
             if night.state == "done" and not night.changes:
@@ -113,9 +129,13 @@ def _checked(watch_id: str) -> str:
 
 
 def _line(watch: "Watch") -> str:
-    selectors = " ".join(f"--{name} {text}" for name, text in watch.selectors.items())
+    from bisect_service.report.feed import name_of_watched
+
+    options = [f"--{name} {text}" for name, text in watch.selectors.items()]
+    if watch.kind == "upgrade":
+        options = ["--upgrade", *(f"--from {each}" for each in watch.from_versions)]
     when = f"{datetime.fromtimestamp(watch.next_run, UTC):%Y-%m-%d %H:%M} UTC"
-    return flatten(f"{watch.id} next {when} ({watch.schedule}) {selectors}: {watch.title or watch.repro}")
+    return flatten(f"{watch.id} next {when} ({watch.schedule}) {' '.join(options)}: {name_of_watched(watch)}")
 
 
 COMMANDS = (nightly,)

@@ -81,10 +81,15 @@ async def submit_remotely(server: str, progress: Progress, **request: Any) -> Jo
 
 
 async def do_remotely(
-    server: str, files: Files, notes: Sequence[str], options: Options, progress: Progress
+    server: str,
+    files: Files,
+    notes: Sequence[str],
+    options: Options,
+    progress: Progress,
+    folder: str | None = None,
 ) -> Job:
     """Has a service do a job, and follows it to its end."""
-    job = await submit_remotely(server, progress, data=form_of(files, asdict(options)))
+    job = await submit_remotely(server, progress, data=form_of(files, asdict(options) | {"folder": folder}))
     if job.result is None:
         return job
     # What was left out here never reached the service.

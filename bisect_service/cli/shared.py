@@ -97,6 +97,18 @@ def read_with_secrets(name: str, given: "ReproOptions | None" = None) -> "Accept
     return gather(folder, given or ReproOptions())
 
 
+def folder_of(name: str) -> str | None:
+    """What lists call the folder that a command names: its path in its git work tree, or its own name."""
+    from bisect_service.domain.job import folder_name
+    from bisect_service.repro.files.folder import named_folder, work_tree_of
+
+    if name.startswith("example:"):
+        return None
+    folder = named_folder(Path(name))
+    top = work_tree_of(folder)
+    return folder_name(str(folder.relative_to(top)) if top and top != folder else folder.name)
+
+
 def check_empty(folder: Path) -> None:
     """Raises InputError if the folder exists and holds anything."""
     if folder.exists() and any(folder.iterdir()):

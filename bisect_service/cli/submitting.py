@@ -25,13 +25,17 @@ _PROVIDER_PROGRAM = "terraform-provider-"
 
 
 async def do_locally(
-    accepted: Accepted, options: Options, progress: Progress, binaries: Mapping[Axis, Path]
+    accepted: Accepted,
+    options: Options,
+    progress: Progress,
+    binaries: Mapping[Axis, Path],
+    folder: str | None,
 ) -> Job:
     """Does a repro's job in this process, with its real values."""
     submission = check_submission(accepted.files, options, accepted.notes)
     holding = Holding(accepted, lambda: secrets_key(Settings.from_environment().home))
     with held(submission.repro_id, holding) as with_real_values:
-        submission = replace(submission, repro=with_real_values)
+        submission = replace(submission, repro=with_real_values, folder=folder)
         if binaries:
             submission = await _with_builds(submission, binaries, Toolchains(Settings.from_environment()))
         return await submit_locally(submission, progress)

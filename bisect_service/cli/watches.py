@@ -1,6 +1,6 @@
 """Watches in this machine's database, or in a service's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bisect_service.cli.interrupts import run_interruptibly
 from bisect_service.cli.progress import Progress
@@ -26,8 +26,8 @@ _WATCHES = "/api/v1/watches"
 class LocalWatches:
     """The watches in this machine's database."""
 
-    def add(self, files: Files, options: Options, schedule: str) -> Watch:
-        submission = check_submission(files, options)
+    def add(self, files: Files, options: Options, schedule: str, folder: str | None) -> Watch:
+        submission = replace(check_submission(files, options), folder=folder)
         releases = Toolchains(Settings.from_environment()).releases
         return on_database(lambda database: watching.add_watch(database, submission, schedule, releases))
 
@@ -67,8 +67,9 @@ class RemoteWatches:
 
     server: str
 
-    def add(self, files: Files, options: Options, schedule: str) -> Watch:
-        form = form_of(files, {**options.selectors, "target": options.target, "schedule": schedule})
+    def add(self, files: Files, options: Options, schedule: str, folder: str | None) -> Watch:
+        runs = {"kind": options.kind, "from_versions": options.from_versions, "target": options.target}
+        form = form_of(files, {**runs, **options.selectors, "schedule": schedule, "folder": folder})
         return from_json(Watch, call_once(self.server, "POST", _WATCHES, data=form))
 
     def listed(self) -> list[Watch]:

@@ -21,6 +21,7 @@ from bisect_service.domain.upgrades import UpgradeResult
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 ACTIVE: tuple[State, ...] = ("queued", "running")
+MAX_FOLDER_CHARACTERS = 200
 
 RESULT_TYPES: dict[Kind, type[Result]] = {
     "bisect": BisectResult,
@@ -56,12 +57,18 @@ class Job:
     result: Result | None = None
     error: JobError | None = None
     finished_at: float | None = None
+    folder: str | None = None  # the name of the folder that it was submitted from
     priority: int = 0  # lower goes first
     revision: int = 0  # raised by every change to the job or its runs
 
     @property
     def kind(self) -> Kind:
         return self.options.kind
+
+
+def folder_name(path: str) -> str | None:
+    """A folder's relative path as a job keeps it: printable, and only the end of a long one."""
+    return "".join(filter(str.isprintable, path))[-MAX_FOLDER_CHARACTERS:].lstrip("/") or None
 
 
 def job_from_json(data: Json) -> Job:
@@ -77,6 +84,7 @@ def job_from_json(data: Json) -> Job:
         result=data["result"] and from_json(RESULT_TYPES[options.kind], data["result"]),
         error=data["error"] and from_json(JobError, data["error"]),
         finished_at=data["finished_at"],
+        folder=data.get("folder"),
         priority=data.get("priority", 0),
         revision=data.get("revision", 0),
     )

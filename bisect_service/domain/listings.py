@@ -28,6 +28,8 @@ class JobStatus(JobAddress):
     """What the job was asked to do."""
     options: JobOptions
     """The options that it was given, and the defaults of the others."""
+    folder: str | None
+    """The name of the folder that it was submitted from. Null without a token."""
     state: State
     """How far it has come, or how it ended."""
     error: JobError | None

@@ -15,7 +15,7 @@ from bisect_service.domain.transcript import Entry
 Conclusion = Literal["regression", "never-worked", "not-reproduced", "inconclusive"]
 Border = Literal["good", "fails-differently", "unsupported", "end"]
 Basis = Literal["measured", "inferred", "predicted", "untested"]
-ChangeKind = Literal["broken", "fixed", "flaky", "new"]
+ChangeKind = Literal["broken", "changed", "fixed", "flaky", "warning", "new"]
 Predictor = Callable[[CellResult], CellPrediction | None]
 
 
@@ -72,10 +72,10 @@ class RunResult(_FromRuns, CellResult):
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
-    """Something that one night's cells show and the night before did not."""
+    """Something that one night shows and the night before did not."""
 
     kind: ChangeKind
-    """What changed."""
+    """What changed. Only an upgrade check gives `changed` and `warning`, and only a matrix gives `new`."""
     component: str | None
     """The component whose new release brought the change, if one did."""
     version: str | None
@@ -83,14 +83,14 @@ class Change:
     text: str
     """The change in a sentence."""
     headline: str | None
-    """The failure of the first of its cells."""
+    """The failure of the first of its cells, or what an upgrade check found."""
     cells: list[str]
-    """The ids of the cells that changed."""
+    """The ids of the cells that changed. Empty for an upgrade check."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class MatrixResult(_FromRuns):
-    """The answer of `matrix`, and of a watch's night."""
+    """The answer of `matrix`, and of a night of a watch that runs one."""
 
     cells: list[CellResult]
     """The selected cells that have run, or that a fault kept from running."""

@@ -4,24 +4,32 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bisect_service.domain.results import Change
+from bisect_service.domain.upgrades import UpgradeResult
 
 NightState = Literal["running", "done", "failed", "cancelled"]
+WatchKind = Literal["matrix", "upgrade"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Watch:
-    """A matrix that is run on a schedule."""
+    """A matrix or an upgrade check that is run on a schedule."""
 
     id: str
-    """A digest of the repro's id, the selectors and the schedule."""
+    """A digest of the repro's id, what is run and the schedule."""
     url: str
     """Its address in the API."""
     repro: str
     """The id of its repro."""
     title: str | None
     """The repro's title."""
+    folder: str | None
+    """The name of the folder that it was added from. Null without a token."""
+    kind: WatchKind
+    """The kind of job that each night runs."""
     selectors: dict[str, str]
-    """The releases to run, by axis, and `target` if one was given."""
+    """For a matrix: the releases to run, by axis, and `target` if one was given."""
+    from_versions: list[str]
+    """For an upgrade check: the old releases that were given, each as NAME=VERSION."""
     schedule: str
     """A cron line, in UTC."""
     next_run: float
@@ -42,6 +50,8 @@ class Night:
     """The id of the watch's repro."""
     title: str | None
     """The repro's title."""
+    folder: str | None
+    """The name of the folder that its watch was added from. Null without a token."""
     job: str
     """Its job's address in the API."""
     state: NightState
@@ -54,6 +64,15 @@ class Night:
     """Its result in words, or why it has none. Null while it runs."""
     changes: list[Change]
     """What differs from the night before, the most pressing first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpgradeMemory:
+    """What a watch that checks an upgrade carries from one night to the next."""
+
+    # As NAME=VERSION, where the first night began for each component whose release nothing states.
+    first_releases: list[str]
+    known: UpgradeResult  # with every finding that is not news
 
 
 def watch_url(watch_id: str) -> str:

@@ -46,7 +46,8 @@ async def publish(database: Database, repro_id: str) -> None:
 
 
 async def public_part(database: Database, job: Job) -> Job:
-    """A public repro's job, without the files of a reduced repro that has not been published itself."""
+    """A public repro's job, without its folder or the files of a reduced repro that is not public itself."""
+    job = replace(job, folder=None)
     result = job.result
     if not isinstance(result, NewRepro) or await repros.get(database, result.repro, only_public=True):
         return job

@@ -39,6 +39,7 @@ class Submission:
     options: JobOptions
     notes: tuple[str, ...]
     result: Result | None = None  # there is no work left to do
+    folder: str | None = None  # the name of the folder that the files came from
 
     @property
     def title(self) -> str | None:
@@ -89,6 +90,7 @@ def new_job_for(submission: Submission, priority: int, owner: str | None = None)
         id=secrets.token_hex(8),
         repro_id=submission.repro_id,
         options=submission.options,
+        folder=submission.folder,
         priority=priority,
         state="done" if submission.result else "queued",
         progress=None if submission.result else Result(notes=list(submission.notes)),

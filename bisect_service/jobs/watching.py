@@ -11,12 +11,16 @@ from cronsim import CronSim, CronSimError
 from bisect_service.domain.documents import from_json
 from bisect_service.domain.errors import InputError
 from bisect_service.domain.experiment import digest_of
+from bisect_service.domain.job import Job
 from bisect_service.domain.options import JobOptions
 from bisect_service.domain.results import MatrixResult
-from bisect_service.domain.watches import Watch, watch_url
+from bisect_service.domain.upgrades import UpgradeResult
+from bisect_service.domain.watches import UpgradeMemory, Watch, watch_url
 from bisect_service.jobs.start import Releases, check_selection
-from bisect_service.jobs.stored import stored_files
+from bisect_service.jobs.stored import stored_files, stored_repro
 from bisect_service.jobs.submit import Submission, cancel, check_submission, new_job_for
+from bisect_service.planners.nightly_upgrade import compare_upgrades, unstated_releases
+from bisect_service.planners.search_space import SearchSpace
 from bisect_service.report.changes import remembered
 from bisect_service.store import jobs, owners, repros, watches
 from bisect_service.store.database import Database, DatabaseFault, DatabaseOutage
@@ -37,27 +41,33 @@ def next_run(schedule: str, after: float) -> float:
 
 
 async def add_watch(database: Database, submission: Submission, schedule: str, releases: Releases) -> Watch:
-    """`submission` is of the matrix to run. Adding the same watch again changes nothing."""
+    """`submission` is of the matrix or the upgrade to run. Adding the same watch again changes nothing."""
     options, repro, now = submission.options, submission.repro, time.time()
-    assert repro
+    assert repro and options.kind in ("matrix", "upgrade")
     selectors = {str(axis): selector for axis, selector in options.selectors.items()}
-    if not selectors:
+    if options.kind == "matrix" and not selectors:
         selectors["provider" if repro.providers else "terraform"] = "all"
     if options.target:
         selectors["target"] = options.target
     schedule = " ".join(schedule.split())
-    watch_id = digest_of({"repro_id": submission.repro_id, "selectors": selectors, "schedule": schedule})[:16]
+    given = options.from_versions
+    from_versions = sorted([given] if isinstance(given, str) else given)
+    runs = {"selectors": selectors} if options.kind == "matrix" else {"from_versions": from_versions}
+    watch_id = digest_of({"repro_id": submission.repro_id, **runs, "schedule": schedule})[:16]
     watch = Watch(
         id=watch_id,
         url=watch_url(watch_id),
         repro=submission.repro_id,
         title=repro.title,
+        folder=submission.folder,
+        kind=options.kind,
         selectors=selectors,
+        from_versions=from_versions,
         schedule=schedule,
         next_run=next_run(schedule, now),
         created_at=now,
     )
-    await check_selection(repro, _matrix_of(watch), releases)
+    await check_selection(repro, _options_of(watch), releases)
     await repros.add(database, submission.repro_id, repro.title, submission.archive)
     await watches.add(database, watch)
     return await watches.get(database, watch_id) or watch
@@ -102,28 +112,50 @@ async def close_ended(database: Database, notify: bool) -> None:
     """`notify`: there is a webhook to tell of changes."""
     for night_id in await watches.ended_nights(database):
         job = await jobs.get(database, night_id)
-        if job is None or not isinstance(job.result, MatrixResult):
+        if job and isinstance(job.result, MatrixResult):
+            await _close_matrix(database, job, job.result, notify)
+        elif job and isinstance(job.result, UpgradeResult):
+            await _close_upgrade(database, job, job.result, notify)
+        else:
             why = job.error.message if job and job.error else "The job was cancelled."
             await watches.close_night(database, night_id, job.state if job else "cancelled", why)
-            continue
-        await watches.close_night(
-            database,
-            night_id,
-            "done",
-            job.result.summary,
-            changes=job.result.changes or (),
-            cells=remembered(await watches.cells_before(database, night_id), job.result.cells),
-            notify=notify,
-        )
+
+
+async def _close_matrix(database: Database, job: Job, result: MatrixResult, notify: bool) -> None:
+    cells = remembered(await watches.cells_before(database, job.id), result.cells)
+    await watches.close_night(
+        database, job.id, "done", result.summary, changes=result.changes or (), cells=cells, notify=notify
+    )
+
+
+async def _close_upgrade(database: Database, job: Job, result: UpgradeResult, notify: bool) -> None:
+    """The first night announces nothing, and is what the second is compared with."""
+    night, stored_space = await watches.night(database, job.id), await jobs.search_space_of(database, job.id)
+    if night is None or stored_space is None:  # the watch or the job was deleted just now
+        return
+    if memory := await watches.upgrade_memory(database, night.watch):
+        changes, known = compare_upgrades(memory.known, result)
+        memory = replace(memory, known=known)
+    else:
+        repro = await stored_repro(database, job.repro_id)
+        first_releases = unstated_releases(repro, job.options, from_json(SearchSpace, stored_space))
+        changes, memory = [], UpgradeMemory(first_releases=first_releases, known=result)
+    await watches.close_night(
+        database, job.id, "done", result.summary, changes=changes, upgrade=memory, notify=notify
+    )
 
 
 async def _start(database: Database, watch: Watch, following: float, owner: str | None = None) -> str | None:
-    options = replace(_matrix_of(watch), nightly=True)
+    options = replace(_options_of(watch), nightly=True)
+    if memory := await watches.upgrade_memory(database, watch.id):
+        options = replace(options, from_versions=(*watch.from_versions, *memory.first_releases))
     files = await stored_files(database, watch.repro)
     submission = await asyncio.to_thread(check_submission, files, options)
-    new_job = new_job_for(replace(submission, repro_id=watch.repro), PRIORITY, owner)
+    new_job = new_job_for(replace(submission, repro_id=watch.repro, folder=watch.folder), PRIORITY, owner)
     return new_job.job.id if await watches.open_night(database, watch, following, new_job) else None
 
 
-def _matrix_of(watch: Watch) -> JobOptions:
-    return from_json(JobOptions, {"kind": "matrix", **watch.selectors})
+def _options_of(watch: Watch) -> JobOptions:
+    return from_json(
+        JobOptions, {"kind": watch.kind, "from_versions": watch.from_versions, **watch.selectors}
+    )

@@ -28,9 +28,10 @@ class JobRow(NamedTuple):
 
 
 def job_row(job: ListedJob, answer: Answer | None) -> JobRow:
-    """Names a job by its repro's title, or else by its failure. `answer` is None if it was just deleted."""
+    """Names a job by its title, its folder or its failure. `answer` is None if it was just deleted."""
     summary, headline = answer or (None, None)
-    name = job.title or shorten(flatten(headline or ""), _MAX_NAME_CHARACTERS) or f"Repro {job.repro[:8]}"
+    failure = shorten(flatten(headline or ""), _MAX_NAME_CHARACTERS)
+    name = job.title or job.folder or failure or f"Repro {job.repro[:8]}"
     if job.error:
         summary = f"{_state(job)} {job.error.message}"
     return JobRow(job, name, shorten(flatten(summary or _state(job)), _MAX_ANSWER_CHARACTERS))

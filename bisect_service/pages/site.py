@@ -127,7 +127,7 @@ class Site:
             found=found[:_MAX_LISTED],
             jobs=await self._job_rows(recent.rows),
             bugs=await results.bug_counts(database, only_public=self.only_public),
-            **{"examples": {}, "problem": None, "pasted": "", "spec": ""} | form,
+            **{"examples": {}, "problem": None, "pasted": "", "spec": "", "old": "", "new": ""} | form,
         )
 
     async def job(self, job: Job) -> str:
@@ -227,7 +227,10 @@ class Site:
         for night in nights.values():
             days[f"{datetime.fromtimestamp(night.started_at, UTC):%Y-%m-%d}"].append(night)
         listed = await watches.listed(database, First(_MAX_WATCHES), None, only_public=only_public)
-        return self.render("nightly.html", days=sorted(days.items(), reverse=True), watches=listed.rows)
+        last_done = {night.watch: night for night in reversed(latest.rows) if night.state == "done"}
+        return self.render(
+            "nightly.html", days=sorted(days.items(), reverse=True), watches=listed.rows, last_done=last_done
+        )
 
     async def model(self) -> str:
         """The page that compares the model's predictions with real runs."""

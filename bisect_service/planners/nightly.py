@@ -1,4 +1,4 @@
-"""One night of a watch: a matrix, the newest cell again, and a rerun of whatever changed."""
+"""One night of a watch's matrix: the matrix, the newest cell again, and a rerun of whatever changed."""
 
 from dataclasses import replace
 

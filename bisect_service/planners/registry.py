@@ -30,10 +30,10 @@ KINDS: dict[Kind, JobKind] = {
 
 
 def planner_for(options: JobOptions) -> Planner:
-    """A job of any kind that starts from a report tries it first, and a night is a matrix with a memory."""
+    """A job of any kind that starts from a report tries it first, and a night's matrix has a memory."""
     if options.draft:
         return import_report.plan_draft
-    return nightly.plan_night if options.nightly else KINDS[options.kind].plan
+    return nightly.plan_night if options.nightly and options.kind == "matrix" else KINDS[options.kind].plan
 
 
 def check_options(options: Options) -> None:

@@ -6,8 +6,13 @@ from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from bisect_service.domain.documents import Json, to_json
-from bisect_service.domain.watches import Night
+from bisect_service.domain.watches import Night, Watch
 from bisect_service.report.junit import xml_text
+
+
+def name_of_watched(watched: Watch | Night) -> str:
+    """What a watch and its nights are called: the repro's title, or else its folder, or else its id."""
+    return watched.title or watched.folder or watched.repro
 
 
 def night_title(night: Night) -> str:
@@ -15,7 +20,7 @@ def night_title(night: Night) -> str:
     changes = night.changes
     what = changes[0].text if changes else night.summary
     more = f" And {len(changes) - 1} more." if len(changes) > 1 else ""
-    return f"{night.title or night.repro}: {what}{more}"
+    return f"{name_of_watched(night)}: {what}{more}"
 
 
 def night_lines(night: Night) -> list[str]:
@@ -52,7 +57,7 @@ def as_atom(nights: Sequence[Night], base_url: str) -> bytes:
 def as_message(night: Night, base_url: str | None) -> Json:
     """Chat services show `text`, and would take what is in angle brackets for a link or a mention."""
     link = f"{base_url}/jobs/{night.id}" if base_url else None
-    words = "\n".join([night.title or night.repro, *night_lines(night)])
+    words = "\n".join([name_of_watched(night), *night_lines(night)])
     text = html.escape(words, quote=False).replace("@", "@\u2060")
     return {"text": "\n".join(filter(None, [text, link])), "url": link, "night": to_json(night)}
 

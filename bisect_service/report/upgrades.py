@@ -32,7 +32,7 @@ def upgrade_summary(result: UpgradeResult) -> str:
     elif moved := {
         name: label for name, label in result.safe_up_to.items() if label != result.moves[name].old
     }:
-        sentences.append(f"Safe up to {_releases(moved)}.")
+        sentences.append(f"Safe up to {releases_in_words(moved)}.")
     return " ".join(sentences)
 
 
@@ -45,6 +45,11 @@ def moves_in_words(result: UpgradeResult) -> list[str]:
         else:
             lines.append(f"{_engine(move.old)} to {_engine(move.new)}")
     return lines
+
+
+def releases_in_words(labels: dict[str, str]) -> str:
+    """A release of each of these components."""
+    return " and ".join(f"{name_of(name)} {revision(label).version}" for name, label in labels.items())
 
 
 def what_happens(finding: Finding) -> str:
@@ -122,10 +127,6 @@ def _change_of_value(finding: Finding) -> str:
 
 def _engine(label: str) -> str:
     return f"{'OpenTofu' if versions.is_opentofu(label) else 'Terraform'} {revision(label).version}"
-
-
-def _releases(labels: dict[str, str]) -> str:
-    return " and ".join(f"{name_of(name)} {revision(label).version}" for name, label in labels.items())
 
 
 def _some(addresses: Sequence[str]) -> str:

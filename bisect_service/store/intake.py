@@ -60,7 +60,7 @@ async def add(database: Database, new_jobs: Sequence[NewJob]) -> None:
 
 async def move(database: Database, job: Job, to: NewJob) -> None:
     """Replaces a job that has tried a draft with `to`, which is of the finished repro. The id stays."""
-    kept = ("id", "revision", "created_at", "owner")
+    kept = ("id", "revision", "created_at", "owner", "folder")
     values = {name: value for name, value in to.row.items() if name not in kept} | {"search_space": None}
     async with database.writing() as connection:
         await connection.execute(database.insert_new(repros), to.repro_row)

@@ -13,7 +13,7 @@ from bisect_service.store.database import Database
 from bisect_service.store.tables.work import jobs, tasks
 
 _JOB = select(*jobs.c["id", "repro_id", "options", "state", "progress", "result", "error"]).add_columns(
-    *jobs.c["created_at", "finished_at", "priority", "revision"]
+    *jobs.c["created_at", "finished_at", "folder", "priority", "revision"]
 )
 
 

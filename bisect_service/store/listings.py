@@ -8,7 +8,7 @@ from bisect_service.domain.documents import from_json
 from bisect_service.domain.listings import ListedCell, ListedJob, ListedRun, cell_url, job_url
 from bisect_service.store.database import Database, Row
 from bisect_service.store.paging import Slice, Window, slice_of
-from bisect_service.store.repros import visible
+from bisect_service.store.repros import private, visible
 from bisect_service.store.tables.work import cells, jobs, repros, results, runs
 
 _RESULT = select(results.c.repro_id, results.c.cell_id, results.c.cell, results.c.judged_at)
@@ -21,6 +21,7 @@ async def list_jobs(
     query = select(
         *jobs.c["id", "kind", "options", "state", "error", "created_at", "finished_at"],
         jobs.c.repro_id.label("repro"),
+        private(jobs.c.folder, only_public),
         select(repros.c.title).where(repros.c.id == jobs.c.repro_id).scalar_subquery().label("title"),
     ).where(_matching(jobs, only_public, equal))
     return await slice_of(database, query, [jobs.c.created_at, jobs.c.id], window, _listed_job)

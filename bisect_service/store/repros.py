@@ -4,7 +4,7 @@ import time
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, exists, select, true
+from sqlalchemy import Column, ColumnElement, Select, exists, null, select, true
 
 from bisect_service.domain.documents import from_json
 from bisect_service.domain.repros import StoredRepro
@@ -22,6 +22,11 @@ def visible(repro_id: ColumnElement[Any], only_public: bool) -> ColumnElement[bo
     published = exists().where(public_repros.c.repro_id == repro_id)
     unpublished = exists().where(private_repros.c.repro_id == repro_id)
     return published | (repro_id.in_(example_ids()) & ~unpublished)
+
+
+def private(column: Column[Any], only_public: bool) -> ColumnElement[Any]:
+    """A column that is not published with its repro, and so is null for a caller without a token."""
+    return null().label(column.name) if only_public else column
 
 
 async def add(database: Database, repro_id: str, title: str | None, archive: bytes) -> None:

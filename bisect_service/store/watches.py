@@ -3,34 +3,24 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, Update, exists, or_, select
+from sqlalchemy import Column, ColumnElement, Select, Update, exists, or_, select
 
 from bisect_service.domain.cells import CellVerdict
 from bisect_service.domain.documents import from_json, to_json
 from bisect_service.domain.job import ACTIVE, State
 from bisect_service.domain.listings import job_url
 from bisect_service.domain.results import Change
-from bisect_service.domain.watches import Night, Watch, watch_url
+from bisect_service.domain.watches import Night, UpgradeMemory, Watch, watch_url
 from bisect_service.store import intake
 from bisect_service.store.database import Database, Row
 from bisect_service.store.paging import Slice, Window, slice_of
-from bisect_service.store.repros import visible
+from bisect_service.store.repros import private, visible
 from bisect_service.store.tables.nightly import nights, watches
 from bisect_service.store.tables.work import jobs, repros
 
 _MAX_AT_A_TIME = 50
-_WATCH = (
-    select(*watches.c["id", "selectors", "schedule", "next_run", "created_at"])
-    .add_columns(watches.c.repro_id.label("repro"), repros.c.title)
-    .join_from(watches, repros)
-)
-_NIGHT = (
-    select(*nights.c["id", "state", "started_at", "finished_at", "summary", "changes"])
-    .add_columns(nights.c.watch_id.label("watch"), watches.c.repro_id.label("repro"), repros.c.title)
-    .join_from(nights, watches)
-    .join(repros)
-)
 
 
 @dataclass(frozen=True)
@@ -43,7 +33,10 @@ async def add(database: Database, watch: Watch) -> None:
     row = {
         "id": watch.id,
         "repro_id": watch.repro,
+        "folder": watch.folder,
+        "kind": watch.kind,
         "selectors": watch.selectors,
+        "from_versions": watch.from_versions,
         "schedule": watch.schedule,
         "next_run": watch.next_run,
         "created_at": watch.created_at,
@@ -53,7 +46,7 @@ async def add(database: Database, watch: Watch) -> None:
 
 
 async def get(database: Database, watch_id: str, *, only_public: bool = False) -> Watch | None:
-    rows = await database.rows(_WATCH.where(watches.c.id == watch_id, _of_repro(None, only_public)))
+    rows = await database.rows(_watches(only_public).where(watches.c.id == watch_id))
     return _watch(rows[0]) if rows else None
 
 
@@ -61,7 +54,7 @@ async def listed(
     database: Database, window: Window, repro_id: str | None, *, only_public: bool
 ) -> Slice[Watch]:
     """Lists the watches of one repro or of all, newest first."""
-    query = _WATCH.where(_of_repro(repro_id, only_public))
+    query = _watches(only_public, repro_id)
     return await slice_of(database, query, [watches.c.created_at, watches.c.id], window, _watch)
 
 
@@ -75,7 +68,7 @@ async def remove(database: Database, watch_id: str) -> RemovedWatch | None:
 
 async def due(database: Database, now: float) -> list[Watch]:
     """Some of the watches whose time has come and that have no night under way, the longest overdue first."""
-    waiting = _WATCH.where(watches.c.next_run <= now, watches.c.open_night.is_(None))
+    waiting = _watches(only_public=False).where(watches.c.next_run <= now, watches.c.open_night.is_(None))
     rows = await database.rows(waiting.order_by(watches.c.next_run).limit(_MAX_AT_A_TIME))
     return [_watch(row) for row in rows]
 
@@ -110,9 +103,14 @@ async def open_night(database: Database, watch: Watch, next_run: float, new_job:
 async def cells_before(database: Database, night_id: str) -> list[CellVerdict] | None:
     """The cells as of the latest finished night of the same watch. None if this is its first."""
     watch = select(nights.c.watch_id).where(nights.c.id == night_id).scalar_subquery()
-    finished = select(nights.c.cells).where(nights.c.watch_id == watch, nights.c.state == "done")
-    rows = await database.rows(finished.order_by(nights.c.started_at.desc()).limit(1))
-    return from_json(list[CellVerdict], rows[0]["cells"]) if rows else None
+    stored = await _as_last_finished(database, nights.c.cells, watch)
+    return None if stored is None else from_json(list[CellVerdict], stored)
+
+
+async def upgrade_memory(database: Database, watch_id: str) -> UpgradeMemory | None:
+    """What a watch's latest finished night left for the next. None if there is none, or it ran a matrix."""
+    stored = await _as_last_finished(database, nights.c.upgrade, watch_id)
+    return None if stored is None else from_json(UpgradeMemory, stored)
 
 
 async def ended_nights(database: Database) -> list[str]:
@@ -130,6 +128,7 @@ async def close_night(
     *,
     changes: Sequence[Change] = (),
     cells: Sequence[CellVerdict] | None = None,
+    upgrade: UpgradeMemory | None = None,
     notify: bool = False,
 ) -> None:
     """Records how an open night ended. With `notify`, any changes wait to be sent to the webhook."""
@@ -140,6 +139,7 @@ async def close_night(
         finished_at=now,
         changes=to_json(changes or None),  # `list_nights` knows a quiet night by the null
         cells=to_json(cells),
+        upgrade=to_json(upgrade),
         deliver_at=now if notify and changes else None,
     )
     release = watches.update().where(watches.c.open_night == night_id).values(open_night=None)
@@ -149,7 +149,7 @@ async def close_night(
 
 
 async def night(database: Database, night_id: str) -> Night | None:
-    rows = await database.rows(_NIGHT.where(nights.c.id == night_id))
+    rows = await database.rows(_nights(only_public=False).where(nights.c.id == night_id))
     return _night(rows[0]) if rows else None
 
 
@@ -163,7 +163,7 @@ async def list_nights(
     eventful: bool = False,
 ) -> Slice[Night]:
     """Lists nights, newest first. With `eventful`, only those that found a change or failed."""
-    query = _NIGHT.where(_of_repro(repro_id, only_public))
+    query = _nights(only_public, repro_id)
     if watch_id:
         query = query.where(nights.c.watch_id == watch_id)
     if eventful:
@@ -192,6 +192,38 @@ async def claim_delivery(database: Database, again_seconds: float) -> tuple[str,
 async def mark_delivered(database: Database, night_id: str) -> None:
     async with database.writing() as connection:
         await connection.execute(nights.update().where(nights.c.id == night_id).values(deliver_at=None))
+
+
+async def _as_last_finished(
+    database: Database, column: Column[Any], watch_id: str | ColumnElement[str]
+) -> object:
+    """A column of the watch's latest night that is done. None if there is no such night."""
+    finished = select(column).where(nights.c.watch_id == watch_id, nights.c.state == "done")
+    rows = await database.rows(finished.order_by(nights.c.started_at.desc()).limit(1))
+    return rows[0][column.name] if rows else None
+
+
+def _watches(only_public: bool, repro_id: str | None = None) -> Select[*tuple[Any, ...]]:
+    """The watches that a caller may see, of one repro or of all."""
+    return (
+        select(*watches.c["id", "kind", "selectors", "from_versions", "schedule", "next_run", "created_at"])
+        .add_columns(watches.c.repro_id.label("repro"), repros.c.title)
+        .add_columns(private(watches.c.folder, only_public))
+        .join_from(watches, repros)
+        .where(_of_repro(repro_id, only_public))
+    )
+
+
+def _nights(only_public: bool, repro_id: str | None = None) -> Select[*tuple[Any, ...]]:
+    """The nights of those watches."""
+    return (
+        select(*nights.c["id", "state", "started_at", "finished_at", "summary", "changes"])
+        .add_columns(nights.c.watch_id.label("watch"), watches.c.repro_id.label("repro"), repros.c.title)
+        .add_columns(private(watches.c.folder, only_public))
+        .join_from(nights, watches)
+        .join(repros)
+        .where(_of_repro(repro_id, only_public))
+    )
 
 
 def _watch(row: Row) -> Watch:

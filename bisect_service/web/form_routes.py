@@ -2,12 +2,14 @@
 
 import asyncio
 import re
+from dataclasses import replace
 from urllib.parse import unquote
 
 from aiohttp import web
 from multidict import MultiDict
 
 from bisect_service.domain.errors import InputError, LimitError
+from bisect_service.domain.job import folder_name
 from bisect_service.domain.options import Options
 from bisect_service.jobs import watching
 from bisect_service.jobs.importing import check_report
@@ -25,7 +27,7 @@ from bisect_service.web.bodies import MAX_UPLOAD_BYTES
 from bisect_service.web.context import Call
 from bisect_service.web.forms import Upload, read_form
 from bisect_service.web.html import HTML, page, see_other, sign_in_page, site_for
-from bisect_service.web.lookups import repro_for
+from bisect_service.web.lookups import job_for, repro_for
 from bisect_service.web.routing import Access, Routes
 
 routes = Routes()
@@ -35,15 +37,16 @@ _OWN_PAGE = re.compile(r"/(?!/)[\w./?=&%+-]*", re.ASCII)
 @routes.post("/submit", media=HTML, max_body_bytes=MAX_UPLOAD_BYTES)
 async def submit(call: Call) -> web.Response:
     form, uploads = await read_form(call)
-    pasted, spec = (form.get(name, "").replace("\r\n", "\n") for name in ("pasted", "spec"))
+    typed = {name: form.get(name, "").replace("\r\n", "\n") for name in ("pasted", "spec", "old", "new")}
     try:
-        submission = await asyncio.to_thread(_submission, form.get("example"), pasted, spec, uploads)
+        options = _asked_for(form.get("kind"), typed["old"], typed["new"])
+        submission = await asyncio.to_thread(
+            _submission, options, form.get("example"), typed["pasted"], typed["spec"], uploads
+        )
         job = await call.service.submit(submission)
         return see_other(f"/jobs/{job.id}")
     except InputError as error:
-        shown = await site_for(call).home(
-            problem=str(error), pasted=pasted, spec=spec, examples=example_titles()
-        )
+        shown = await site_for(call).home(problem=str(error), examples=example_titles(), **typed)
         return page(shown, 413 if isinstance(error, LimitError) else 400)
 
 
@@ -72,11 +75,14 @@ async def run_again(call: Call) -> web.Response:
 
 @routes.post("/repros/{id}/watch", media=HTML)
 async def watch(call: Call) -> web.Response:
-    submission = await asyncio.to_thread(
-        check_submission, await stored_files(call.database, call.id), Options("matrix")
-    )
-    await watching.add_watch(call.database, submission, watching.DEFAULT_SCHEDULE, call.service.releases)
-    return see_other("/nightly")
+    return await _watch(call, call.id, Options("matrix"))
+
+
+@routes.post("/jobs/{id}/watch", media=HTML)
+async def watch_upgrade(call: Call) -> web.Response:
+    job = await job_for(call, call.id)
+    options = Options("upgrade", from_versions=job.options.from_versions)
+    return await _watch(call, job.repro_id, options, job.folder)
 
 
 @routes.post("/jobs/{id}/cancel", media=HTML)
@@ -121,10 +127,29 @@ async def sign_out_from_page(call: Call) -> web.Response:
     return response
 
 
+async def _watch(call: Call, repro_id: str, options: Options, folder: str | None = None) -> web.Response:
+    files = await stored_files(call.database, repro_id)
+    submission = replace(await asyncio.to_thread(check_submission, files, options), folder=folder)
+    await watching.add_watch(call.database, submission, watching.DEFAULT_SCHEDULE, call.service.releases)
+    return see_other("/nightly")
+
+
+def _asked_for(button: str | None, old: str, new: str) -> Options:
+    """The job that the front page's form asks for. `old` and `new` have a NAME=VERSION on each line."""
+    from_versions, to_versions = (tuple(filter(str.strip, text.splitlines())) for text in (old, new))
+    if button == "upgrade":
+        return Options("upgrade", from_versions=from_versions, to_versions=to_versions)
+    if from_versions or to_versions:
+        raise InputError("From and To belong to an upgrade. Choose “Check an upgrade”, or empty them.")
+    return Options("bisect")
+
+
 def _options_for(button: str | None, files: Files) -> Options:
     """The job that a button on a repro's page stands for."""
     if button == "reduce":
         return Options("reduce")
+    if button == "upgrade":
+        return Options("upgrade")
     if button != "matrix":
         return Options("bisect")
     if load_repro(files).providers:
@@ -138,18 +163,24 @@ def _typed_files(form: MultiDict[str]) -> dict[str, str]:
     return dict(zip(map(unquote, form.getall("path", [])), texts, strict=False))
 
 
-def _submission(example: str | None, pasted: str, spec: str, uploads: list[Upload]) -> Submission:
-    """The bisect that the front page's form asks for. Pasted text that is not Terraform is a report."""
-    options = Options("bisect")
+def _submission(
+    options: Options, example: str | None, pasted: str, spec: str, uploads: list[Upload]
+) -> Submission:
+    """What the front page's form submits. For a bisect, pasted text that is not Terraform is a report."""
     folder = {each.name: each.data for each in uploads if each.field == "files" and each.name}
     archives = [each.data for each in uploads if each.field == "archive" and each.data]
     if example:
         return _checked(read_folder(example_folder(example))[0], options)
     if bool(pasted.strip()) + bool(folder) + len(archives) != 1:
-        raise InputError("Give one thing to bisect: pasted text, a folder or an archive.")
-    if not pasted.strip():
-        return _checked(unpack(archives[0]) if archives else without_top_folder(folder), options)
-    if not spec.strip() and ("```" in pasted or Source("main.tf", pasted.encode()).doubtful):
+        raise InputError("Give one thing to run: pasted text, a folder or an archive.")
+    if archives:
+        return _checked(unpack(archives[0]), options)
+    if folder:
+        inside = without_top_folder(folder)
+        top = folder_name(min(folder).partition("/")[0]) if inside != folder else None
+        return replace(_checked(inside, options), folder=top)
+    may_be_report = options.kind == "bisect" and not spec.strip()
+    if may_be_report and ("```" in pasted or Source("main.tf", pasted.encode()).doubtful):
         return check_report(pasted, options)
     files = {"main.tf": pasted.encode()}
     if spec.strip():

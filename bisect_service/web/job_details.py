@@ -26,6 +26,7 @@ def details_of(job: Job) -> JobDetails:
         url=job_url(job.id),
         kind=job.kind,
         options=job.options,
+        folder=job.folder,
         state=job.state,
         error=job.error,
         created_at=job.created_at,

@@ -4,7 +4,7 @@ from aiohttp import web
 
 from bisect_service.domain.job import Job, State
 from bisect_service.domain.listings import JobAddress, ListedJob, job_url
-from bisect_service.domain.options import Kind, Options
+from bisect_service.domain.options import Kind
 from bisect_service.domain.results import MatrixResult, Result
 from bisect_service.jobs.submit import cancel
 from bisect_service.report.junit import as_junit
@@ -17,7 +17,7 @@ from bisect_service.web.job_details import JobDetails, details_of
 from bisect_service.web.lookups import job_for, repro_filter
 from bisect_service.web.paging import Id, Page, Paging, page_of
 from bisect_service.web.routing import Access, Routes
-from bisect_service.web.submissions import JobRequest, read_submission
+from bisect_service.web.submissions import JobFields, JobRequest, read_submission
 
 routes = Routes()
 JOBS = "/api/v1/jobs"
@@ -36,7 +36,7 @@ class JobQuery(Paging):
 @routes.post(
     JOBS,
     status=202,
-    accepts={"application/json": JobRequest, "multipart/form-data": Options},
+    accepts={"application/json": JobRequest, "multipart/form-data": JobFields},
     max_body_bytes=MAX_UPLOAD_BYTES,
 )
 async def submit_job(call: Call) -> JobAddress:

@@ -1,13 +1,14 @@
 """Reading a submitted job from JSON or from a multipart upload."""
 
 import asyncio
-from dataclasses import fields
-from typing import TypeVar
+from dataclasses import fields, replace
+from typing import Annotated, TypeVar
 
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter
 from pydantic.dataclasses import dataclass
 
 from bisect_service.domain.errors import InputError, LimitError
+from bisect_service.domain.job import MAX_FOLDER_CHARACTERS
 from bisect_service.domain.options import Options
 from bisect_service.domain.results import FileSet
 from bisect_service.jobs.importing import check_report
@@ -23,10 +24,20 @@ from bisect_service.web.paging import Id
 from bisect_service.web.validation import from_fields, from_json
 
 _ONE_SOURCE = "give exactly one of files, repro, report, or an uploaded zip or tar.gz"
+# Not an absolute path, and with no control character.
+FolderName = Annotated[str, Field(max_length=MAX_FOLDER_CHARACTERS, pattern=r"^[^/\x00-\x1f][^\x00-\x1f]*$")]
 
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid"))
-class JobRequest(Options):
+class JobFields(Options):
+    """A command's name as `kind`, and its options."""
+
+    folder: FolderName | None = None
+    """What the pages call the job if its repro has no title, such as `envs/prod`."""
+
+
+@dataclass(frozen=True, config=ConfigDict(extra="forbid"))
+class JobRequest(JobFields):
     """A command's name as `kind`, its options, and exactly one source of the repro."""
 
     files: dict[str, str] | None = None
@@ -48,10 +59,12 @@ async def read_submission(call: Call) -> Submission:
     asked, uploads = await read_request(call, _REQUEST)
     options = Options(**{field.name: getattr(asked, field.name) for field in fields(Options)})
     if asked.report is None:
-        return await submission_of(call, options, asked.files, asked.repro, uploads, asked.links)
-    if uploads or asked.files is not None or asked.repro:
+        submission = await submission_of(call, options, asked.files, asked.repro, uploads, asked.links)
+    elif uploads or asked.files is not None or asked.repro:
         raise InputError(_ONE_SOURCE)
-    return await asyncio.to_thread(check_report, asked.report, options)
+    else:
+        submission = await asyncio.to_thread(check_report, asked.report, options)
+    return replace(submission, folder=asked.folder)
 
 
 async def read_request(call: Call, adapter: TypeAdapter[Body]) -> tuple[Body, list[bytes]]:

@@ -1,11 +1,13 @@
 """Watches and their nights: /api/v1/watches, /api/v1/nights and the feed."""
 
+from dataclasses import replace
+
 from aiohttp import web
 from pydantic import ConfigDict, Field, TypeAdapter
 from pydantic.dataclasses import dataclass
 
 from bisect_service.domain.options import Options
-from bisect_service.domain.watches import Night, Watch
+from bisect_service.domain.watches import Night, Watch, WatchKind
 from bisect_service.jobs import watching
 from bisect_service.jobs.watching import DEFAULT_SCHEDULE
 from bisect_service.report.feed import as_atom
@@ -16,7 +18,7 @@ from bisect_service.web.context import Call
 from bisect_service.web.lookups import repro_filter
 from bisect_service.web.paging import Id, Page, Paging, page_of
 from bisect_service.web.routing import Access, Routes
-from bisect_service.web.submissions import read_request, submission_of
+from bisect_service.web.submissions import FolderName, read_request, submission_of
 
 routes = Routes()
 WATCHES = "/api/v1/watches"
@@ -29,6 +31,10 @@ _MAX_FEED_ENTRIES = 100
 class WatchOptions:
     """What a watch runs, and when."""
 
+    kind: WatchKind = "matrix"
+    """The kind of job that each night runs. An upgrade goes to the newest releases, and takes no selector."""
+    from_versions: tuple[str, ...] | str = ()
+    """For an upgrade: the old releases, each as NAME=VERSION. Any other starts as the repro says."""
     provider: str | None = None
     """The provider's releases to run, as for a matrix. With no selector at all, every release."""
     terraform: str | None = None
@@ -39,11 +45,13 @@ class WatchOptions:
     """The provider that `provider` selects releases of, where the repro has several."""
     schedule: str = Field(default=DEFAULT_SCHEDULE, max_length=200)
     """A cron line, in UTC."""
+    folder: FolderName | None = None
+    """What the pages, the feed and the webhook call the watch if its repro has no title."""
 
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid"))
 class WatchRequest(WatchOptions):
-    """Selectors as for a matrix, and exactly one of `files` and `repro`."""
+    """What to run and when, and exactly one of `files` and `repro`."""
 
     files: dict[str, str] | None = None
     """The text of each of the repro's files, by its path."""
@@ -69,16 +77,18 @@ _ACCEPTS = {"application/json": WatchRequest, "multipart/form-data": WatchOption
 
 @routes.post(WATCHES, status=201, accepts=_ACCEPTS, max_body_bytes=MAX_UPLOAD_BYTES)
 async def add_watch(call: Call) -> Watch:
-    """Runs a matrix on a schedule. The same watch added again is the same watch."""
+    """Runs a matrix or an upgrade check on a schedule. The same watch added again is the same watch."""
     asked, uploads = await read_request(call, _REQUEST)
     options = Options(
-        "matrix",
+        asked.kind,
+        from_versions=asked.from_versions,
         provider=asked.provider,
         terraform=asked.terraform,
         kubernetes=asked.kubernetes,
         target=asked.target,
     )
     submission = await submission_of(call, options, asked.files, asked.repro, uploads, asked.links)
+    submission = replace(submission, folder=asked.folder)
     return await watching.add_watch(call.database, submission, asked.schedule, call.service.releases)
 
 

@@ -10,8 +10,9 @@ from xml.etree import ElementTree
 import pytest
 from sqlalchemy import event
 
+from bisect_service.cli.shared import folder_of
 from bisect_service.domain.cells import CellPrediction, CellResult
-from bisect_service.domain.documents import from_json
+from bisect_service.domain.documents import from_json, to_json
 from bisect_service.domain.errors import Fault
 from bisect_service.domain.history import History, Listing
 from bisect_service.domain.results import Result
@@ -19,7 +20,8 @@ from bisect_service.domain.revisions import revision
 from bisect_service.pages.export import export
 from bisect_service.store import jobs, repros, results, tasks, tokens
 from tests.scripted import BUG, minor, perform
-from tests.web.calls import FILES, accepted, done, fetched, files, started
+from tests.upgrade.test_planning import quiet
+from tests.web.calls import FILES, JOBS, accepted, complete, done, fetched, files, started
 
 HOSTILE = "=<script>alert(1)</script>"
 COMPAT = "/compat/hashicorp/random"
@@ -78,6 +80,58 @@ async def test_the_front_page_names_each_job_and_gives_its_answer(client, servic
     assert rows[2][0].startswith("The bug: It broke.")
     assert rows[2][1].startswith(untitled["result"]["summary"][:80])
     assert rows[3] == ("Titled", titled["result"]["summary"])
+
+
+async def test_a_job_with_no_title_goes_by_its_folder_which_is_never_published(client, service, tmp_path):
+    first, second = [await done(client, service, folder=name) for name in ("envs/dev", "envs/<prod>")]
+    assert (first["repro"], first["result"]["id"]) == (second["repro"], second["result"]["id"])
+    names = re.findall(r'href="/jobs/\w+">(.*?)</a>', await text_of(client, "/"))
+    assert names == ["envs/&lt;prod&gt;", "envs/dev"]
+    for refused in ("/home/me/prod", "a\0", "a\n", "", "a" * 201):
+        response = await client.post(JOBS, json={"kind": "run", "files": FILES, "folder": refused})
+        assert response.status == 400 and "folder" in await response.text()
+    watch = await client.post("/api/v1/watches", json={"files": FILES, "folder": "envs/dev"})
+    await client.post(f"{(await watch.json())['url']}/run")
+    lists = [f"/api/v1/{name}?repro={first['repro']}" for name in ("jobs", "watches", "nights")]
+    urls = [f"/jobs/{first['id']}", first["url"], f"{first['url']}/events", *lists]
+    assert [url for url in urls if "envs/" not in await text_of(client, url)] == []
+    await repros.set_public(service.database, first["repro"], True)
+    await tokens.create(service.database, "a")
+    assert [url for url in urls if "envs/" in await text_of(client, url)] == []
+    await export(service.database, tmp_path / "site", only_public=True)
+    pages = {page.name: page.read_text() for page in (tmp_path / "site").rglob("*.html")}
+    assert "nightly.html" in pages and [name for name, text in pages.items() if "envs/" in text] == []
+
+
+def test_the_name_of_a_folder_is_never_an_absolute_path(tmp_path, monkeypatch):
+    root = tmp_path / "infra/envs/pr\x1bod"
+    root.mkdir(parents=True)
+    monkeypatch.chdir(root)
+    assert folder_of(".") == "prod"
+    (tmp_path / "infra/.git").mkdir()
+    assert [folder_of(name) for name in (str(root), "../..", "example:a")] == ["envs/prod", "infra", None]
+
+
+@pytest.mark.engines("sqlite")
+async def test_the_form_asks_for_an_upgrade_check(client, service):
+    typed = {
+        "pasted": FILES["main.tf"],
+        "old": "random=3.5.0\r\n\r\nterraform=1.9.8",
+        "new": "random=>= 3.6, < 3.8",
+    }
+    for fields, why in (
+        (typed, "belong to an upgrade"),
+        (typed | {"kind": "upgrade", "new": "3.8"}, "not NAME="),
+    ):
+        refused = await client.post("/submit", data=fields)
+        page = await refused.text()
+        assert refused.status == 400 and why in page and "terraform=1.9.8</textarea>" in page
+    url = (await client.post("/submit", data=typed | {"kind": "upgrade"})).url.path
+    await complete(service, url.rpartition("/")[2], lambda task: to_json(quiet(task)))
+    page = await text_of(client, url)
+    assert answer(page).startswith("Safe") and "Upgrading hashicorp/random 3.5.0 to 3.7.0." in page
+    page = await (await client.post(f"{url}/watch")).text()
+    assert "upgrade from <code>random=3.5.0</code> and <code>terraform=1.9.8</code>" in page
 
 
 @pytest.mark.engines("sqlite")

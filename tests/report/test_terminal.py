@@ -10,11 +10,13 @@ from bisect_service.cli.main import tfbisect
 from bisect_service.cli.next_command import next_command
 from bisect_service.cli.progress import Progress
 from bisect_service.cli.render import echo_answer
+from bisect_service.domain.documents import to_json
 from bisect_service.domain.errors import Fault
 from bisect_service.domain.options import Options
 from bisect_service.report.activity import activity
 from bisect_service.store import jobs, tasks
 from tests.scripted import BUG, minor, perform, play, repro_files, start
+from tests.upgrade.test_planning import quiet, updating
 
 pytestmark = pytest.mark.engines("sqlite")
 TWO_PROVIDERS = repro_files() | {"more.tf": b'resource "null_resource" "b" {}\n'}
@@ -110,6 +112,36 @@ async def test_the_next_command_stands_above_the_answer(database, capsys, line, 
     for command in shown:
         name, *words = shlex.split(command)
         assert isinstance(tfbisect.commands[name].make_context(name, words), click.Context)
+
+
+def updated_from(first_bad):
+    def world(task):
+        is_updated = task.operation.depth == "apply" and minor(task) >= first_bad
+        return to_json(updating("random_pet.a") if is_updated else quiet(task))
+
+    return world
+
+
+@pytest.mark.parametrize(
+    ("first_bad", "line", "suggested"),
+    [
+        (17, "r", "upgrade r --to terraform=1.13.5 --to hashicorp/random=3.16.0"),
+        (16, "r --to random=3.17.0 --var-file a", "nightly add r --upgrade --var-file a"),
+        (17, "r s", None),
+        (99, "r --from random=3.14.0", "nightly add r --upgrade --from random=3.14.0"),
+        (99, "r --from main", None),
+        (
+            17,
+            "r --from main",
+            "upgrade r --from terraform=1.10.2 --from hashicorp/random=3.15.0 "
+            "--to terraform=1.13.5 --to hashicorp/random=3.16.0",
+        ),
+    ],
+)
+async def test_the_next_command_after_an_upgrade(database, first_bad, line, suggested):
+    typed = tfbisect.commands["upgrade"].make_context("upgrade", line.split()).params
+    result = await play(database, updated_from(first_bad), kind="upgrade", to_versions=typed["new"])
+    assert next_command(result.typed, typed) == (suggested and f"tfbisect {suggested}")
 
 
 async def test_the_next_command_is_safe_to_paste(database, tmp_path):

@@ -110,6 +110,27 @@ def test_a_release_revealed_between_two_nights(site, channel, machine_settings):
     assert site.command("nightly", "list") == {"watches": []}
 
 
+def test_a_release_that_would_break_an_upgrade_appears_between_two_nights(site, channel, machine_settings):
+    *earlier, breaking = real(machine_settings, RANDOM, "3.1.0", "3.4.1")
+    for release in (*real(machine_settings, "terraform", "1.9.8"), *earlier):
+        channel.publish(release)
+    folder = site.folder / "prod"
+    folder.mkdir()
+    # 3.4.1 takes a null keeper that an older release left out of the state for a change.
+    (folder / "main.tf").write_text('resource "random_pet" "a" { keepers = { a = null } }\n')
+    _, url = site.start("serve", "--port", "0")
+    asked = ("nightly", "add", folder, "--upgrade", "--from", "random=3.1.0")
+    assert site.command(*asked, "--server", url) == site.command(*asked)
+    (night,) = site.command("nightly", "run")["nights"]
+    assert (night["state"], night["changes"], night["folder"]) == ("done", [], "prod")
+    channel.publish(breaking)
+    (night,) = site.command("nightly", "run", "--server", url)["nights"]
+    assert [(each["kind"], each["component"], each["version"]) for each in night["changes"]] == [
+        ("broken", RANDOM, "3.4.1")
+    ]
+    assert night["changes"][0]["headline"].startswith("random_pet.a is replaced")
+
+
 @pytest.fixture
 def shuffle(site, channel, machine_settings):
     """A repro whose provider has to be downloaded. Returns where that is then cached."""

@@ -16,6 +16,7 @@ from bisect_service.domain.errors import Fault, InputError
 from bisect_service.release_lists import read_release_lists
 from bisect_service.settings import Settings
 from workers.toolchains.cache import Toolchains
+from workers.toolchains.integrity import is_trusted
 
 PRODUCT = "acme/widget"
 PACKAGE = "terraform-provider-widget"
@@ -124,6 +125,16 @@ async def test_a_damaged_binary_is_fetched_again(local):
     program.write_bytes(b"garbage")
     await toolchains.ensure(release)
     assert program.read_bytes() == b"program"
+
+
+async def test_a_binary_that_is_only_verified_again_is_not_reported_as_fetched(local, channel):
+    release = (await Toolchains(local).releases(PRODUCT))[0]
+    folder = await Toolchains(local).ensure(release)
+    os.utime(folder / f"{PACKAGE}_v1.9.0", (0, 0))
+    assert not is_trusted(folder)
+    shown = []
+    await Toolchains(local, shown.append).ensure(release)
+    assert (shown, channel.downloads, is_trusted(folder)) == ([], 1, True)
 
 
 async def test_an_old_list_is_renewed_and_serves_when_the_channel_is_gone(local, channel):

@@ -275,10 +275,14 @@ class Toolchains:
     async def _ensure(
         self, cache_dir: CacheDir, name: str, title: str, build: Callable[[Path, Path], Awaitable[list[Path]]]
     ) -> Path:
+        async def reported_build(folder: Path, scratch: Path) -> list[Path]:
+            # Only here is anything fetched: a folder that is just verified again needs no build.
+            with self._reporting(title):
+                return await build(folder, scratch)
+
         async def install() -> None:
             try:
-                with self._reporting(title):
-                    await cache_dir.install(name, build)
+                await cache_dir.install(name, reported_build)
             finally:
                 del self._installs[name]
 

@@ -7,10 +7,13 @@ from bisect_service.store.tables.base import JsonColumn, metadata
 watches = Table(
     "watches",
     metadata,
-    Column("id", String(64), primary_key=True),  # a digest of the next three
+    Column("id", String(64), primary_key=True),  # a digest of the next five
     Column("repro_id", ForeignKey("repros.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("kind", String(16), nullable=False, server_default="matrix"),
     Column("selectors", JsonColumn, nullable=False),
+    Column("from_versions", JsonColumn, nullable=False, server_default="[]"),
     Column("schedule", Text, nullable=False),
+    Column("folder", Text),
     Column("next_run", Double, nullable=False, index=True),
     Column("open_night", String(64)),  # the one under way, which keeps out a second
     Column("created_at", Double, nullable=False, index=True),
@@ -27,7 +30,8 @@ nights = Table(
     Column("finished_at", Double),
     Column("summary", Text),
     Column("changes", JsonColumn),
-    Column("cells", JsonColumn),
+    Column("cells", JsonColumn),  # what a matrix's next night is compared with
+    Column("upgrade", JsonColumn),  # likewise for an upgrade check
     Column("deliver_at", Double, index=True),  # while the webhook has yet to hear of it
     Column("deliveries", Integer, nullable=False),  # attempts
     Index(None, "watch_id", "started_at"),

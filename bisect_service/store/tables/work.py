@@ -33,6 +33,7 @@ jobs = Table(
     Column("created_at", Double, nullable=False, index=True),
     Column("finished_at", Double),
     Column("owner", String(64)),  # the local command that alone may work on it
+    Column("folder", Text),  # its name in lists, if its repro has no title
     Index(None, "state", "priority", "created_at"),
 )
 
