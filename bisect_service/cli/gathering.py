@@ -301,7 +301,7 @@ class _Gathering:
     def _write_spec(self, var_files: list[str]) -> None:
         """Puts a repro.yaml at the top, unless the folder needs none or its own says all."""
         tree = self._tree
-        keys = spec_keys(self._options, self._spec.reported, self._problems)
+        keys = spec_keys(self._options, self._spec, self._problems)
         if not (keys or self._options.var_files or self._options.variables or tree.top != tree.named):
             return
         keys["root"] = way_to(self._root, tree.top)

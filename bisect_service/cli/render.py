@@ -10,6 +10,7 @@ import click
 from bisect_service.cli.next_command import next_command
 from bisect_service.domain.cells import CellResult
 from bisect_service.domain.components import name_of
+from bisect_service.domain.findings import Finding
 from bisect_service.domain.history import CompatReport, UpgradeCheck
 from bisect_service.domain.results import (
     AxisResult,
@@ -111,7 +112,11 @@ def _body(result: Result) -> Iterator[str]:
 def _upgrade(result: UpgradeResult) -> Iterator[str]:
     if result.moves:
         yield f"Upgrading {', '.join(moves_in_words(result))}."
-    for finding in result.findings:
+    yield from _findings(result.findings)
+
+
+def _findings(findings: Sequence[Finding]) -> Iterator[str]:
+    for finding in findings:
         cause = "; ".join(filter(None, (where_it_begins(finding), how_long_it_lasts(finding))))
         yield from (
             "",
@@ -124,6 +129,7 @@ def _bisection(result: BisectResult) -> Iterator[str]:
     if result.title:
         yield flatten(result.title)
     yield f"Reported on {versions_of(result.reported)}."
+    yield from _findings(result.findings or [])
     for axis in result.axes.values():
         yield from ("", click.style(name_of(axis.component), bold=True), f"  {strip_of_axis(axis)}")
         yield from _rows(ranges_of_axis(axis, result.cells))

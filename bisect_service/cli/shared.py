@@ -57,6 +57,12 @@ _BUG_OPTIONS = (
         metavar="NAME=VERSION",
         help="Where the bug was seen. NAME is terraform, a provider or cluster; may be repeated.",
     ),
+    click.option(
+        "--good",
+        multiple=True,
+        metavar="NAME=VERSION",
+        help="Where it worked, likewise. If nothing fails, bisect finds what else changed since.",
+    ),
 )
 
 

@@ -10,9 +10,10 @@ from typing import Literal, Self
 from msgspec import UNSET, UnsetType
 
 from bisect_service.domain.cells import CellPrediction, CellResult, ReleasePrediction, Verdict
+from bisect_service.domain.findings import Finding
 from bisect_service.domain.transcript import Entry
 
-Conclusion = Literal["regression", "never-worked", "not-reproduced", "inconclusive"]
+Conclusion = Literal["regression", "never-worked", "changed", "not-reproduced", "inconclusive"]
 Border = Literal["good", "fails-differently", "unsupported", "end"]
 Basis = Literal["measured", "inferred", "predicted", "untested"]
 ChangeKind = Literal["broken", "changed", "fixed", "flaky", "warning", "new"]
@@ -30,7 +31,7 @@ class Result:
     notes: list[str] = field(default_factory=list)
     """What was changed, left out or replaced."""
     phase: str | UnsetType = UNSET
-    """Only in the progress of an upgrade: what it is doing, in words."""
+    """Only in the progress of a comparison of releases: what it is doing, in words."""
     reducing: bool | UnsetType = UNSET
     """Only in the progress of a reduction: the search is over, and parts are being taken away."""
 
@@ -211,7 +212,7 @@ class BisectResult(_FromRuns):
 
     conclusion: Conclusion
     """`regression` if some axis has a `last_good`. `inconclusive` if the reported cell fails in another
-    way, or a fault of tfbisect hid an edge."""
+    way, or a fault of tfbisect hid an edge. `changed` if nothing fails, but there are `findings`."""
     axes: dict[str, AxisResult]
     """The bad range on each axis that was searched. Empty unless the reported cell is bad. `provider` is the
     provider at fault, or else the one under test. Other providers are under their source."""
@@ -237,6 +238,8 @@ class BisectResult(_FromRuns):
     """What the model adds. It is there only where the model agrees with the reported cell."""
     output: list[Entry] | UnsetType = UNSET
     """What the reported cell printed, if it is not bad."""
+    findings: list[Finding] | UnsetType = UNSET
+    """Only where the repro has good versions and the reported cell passes: what differs between the two."""
     provisional: list[str] | UnsetType = UNSET
     """Only in progress: the axes whose edges are confirmed, while the releases between them run."""
 

@@ -43,3 +43,11 @@ class UpgradeResult(Result):
     """A release of each component that moves. Together they ran with no finding but warnings."""
     runs: int
     """The trials that the answer rests on."""
+
+    @property
+    def is_cleared_by_one_apply(self) -> bool:
+        """Whether all that it does is to fill in new attributes, once."""
+        serious = [each for each in self.findings if each.kind != "warning"]
+        return all(
+            each.kind == "update" and each.lasting is False and each.before is None for each in serious
+        )

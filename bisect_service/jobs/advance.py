@@ -57,7 +57,7 @@ async def _context_of(database: Database, job: Job) -> PlanContext | None:
     digest = repro.experiment.digest
     is_about_now = options.fresh or options.check or search_space.reads_clock
     runs = await parsed_runs_of(database, job.id, repro, "own" if is_about_now else "reusable")
-    reuse = KINDS[job.kind].reuses_operations and not options.fresh
+    reuse = KINDS[job.kind].reuses_operations and not (options.fresh or search_space.from_good)
     attempts = await operation_results.usable_by(database, job.id, digest, reuse=reuse)
     return PlanContext(
         kind=KINDS[job.kind],

@@ -127,6 +127,7 @@ async def _list_releases(repro: Repro, options: JobOptions, releases: Releases) 
 def _names_other_engine(repro: Repro, options: JobOptions) -> bool:
     """Whether a selector or a pinned step names OpenTofu where Terraform is reported, or the reverse."""
     named = [pin.version.text for pin in repro.pins if pin.component == TERRAFORM]
+    named += [said.text for name, said in repro.good.items() if name == TERRAFORM]
     named += filter(str.strip, (options.terraform or "").split(","))
     for given in (options.from_versions, options.to_versions):
         named += [text for name, text in named_in(repro, given).items() if name == TERRAFORM]

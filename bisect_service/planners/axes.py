@@ -119,7 +119,8 @@ def search_line(context: PlanContext, reproduction: Reproduction, axis: str, fla
     if reproduction.cell.verdict != "bad":  # it has yet to run, and is expected to fail
         observations[reported] = Observation("bad", 1, 1)
     landmarks = versions.newest_patches([release.label for release in releases])
-    hints = context.hints(releases, reported)
+    said_good = [line[0] for line in context.search_space.from_good if line[0] in releases]
+    hints = [*map(releases.index, said_good), *context.hints(releases, reported)]
     found = search_axis(observations, reported, flakiness, landmarks=landmarks, hints=hints)
     return Line(context, releases, cells, reported, landmarks, found)
 

@@ -9,6 +9,7 @@ from bisect_service.domain.options import Axis, JobOptions
 from bisect_service.domain.results import BisectResult, Conclusion, Recommendation
 from bisect_service.outcome.suspects import suspects_among
 from bisect_service.planners.axes import Line, search_line
+from bisect_service.planners.changes_since_good import with_changes
 from bisect_service.planners.evidence import JudgedCell
 from bisect_service.planners.model import with_model
 from bisect_service.planners.notes import notes_on
@@ -91,7 +92,8 @@ def _axes_in_order(context: PlanContext, reproduction: Reproduction) -> list[str
     lines = context.search_space.axes
     by_source = {line[0].product: axis for axis, line in lines.items() if line[0].component.is_provider}
     reading = reproduction.cell.shown_reading
-    named = suspects_among(by_source, reading.suspects if reading else ())
+    named = [line[0].product for line in context.search_space.from_good if line[0].product in by_source]
+    named += suspects_among(by_source, reading.suspects if reading else ())
     providers = [by_source[source] for source in dict.fromkeys([*named, *by_source])]
     return [*providers[:1], *(axis for axis in _ALWAYS_SEARCHED if axis in lines), *providers[1:]]
 
@@ -191,6 +193,7 @@ KIND = JobKind(
     takes=("axis", "target", "quick", "exhaustive", "plain", "fresh"),
     varies=searched_axes,
     selects=Selection.whole_lines,
-    plan=with_model(plan_bisection, tries_workarounds=True),
+    plan=with_model(with_changes(plan_bisection), tries_workarounds=True),
+    starts_from_good=True,
     compares_engines=True,
 )

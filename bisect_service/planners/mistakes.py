@@ -28,10 +28,8 @@ def doubtful_run(context: PlanContext) -> Run | None:
     run = _steady_error(context, reproduction)
     if run is None or run.reading is None:
         return None
-    if (
-        context.has_symptom
-        and run.reading.sightings
-        and not _REFUSES_A_VALUE.search(run.reading.headline or "")
+    if _is_said_to_be_the_bug(context, run.reading) and not _REFUSES_A_VALUE.search(
+        run.reading.headline or ""
     ):
         return None
     return run
@@ -40,7 +38,7 @@ def doubtful_run(context: PlanContext) -> Run | None:
 def cure_for(context: PlanContext, reading: ParsedRun, output: str) -> str | None:
     """What is wrong with the input and how to mend it, if a doubtful run's failure does come from there."""
     repro = context.repro
-    if not (context.has_symptom and reading.sightings):
+    if not _is_said_to_be_the_bug(context, reading):
         plain = left_out_at_fault(repro, output) or _plain_cure(
             reading, repro.experiment, context.search_space.notes
         )
@@ -54,6 +52,16 @@ def input_cure(context: PlanContext, reading: ParsedRun, output: str) -> str | N
     repro = context.repro
     plain = _plain_cure(replace(reading, step=1), repro.experiment, context.search_space.notes)
     return left_out_at_fault(repro, output) or plain or stand_in_at_fault(repro, output)
+
+
+def _is_said_to_be_the_bug(context: PlanContext, reading: ParsedRun) -> bool:
+    """Whether the failure shows the symptom or, with none, the repro names good releases that may be so."""
+    if context.has_symptom:
+        return bool(reading.sightings)
+    reproduction = context.reproduction(persist=False)
+    toolsets = [reproduction.cell.toolset.with_release(line[0]) for line in context.search_space.from_good]
+    is_refuted = len(toolsets) == 1 and reproduction.sibling(toolsets[0]).verdict == "bad"
+    return bool(context.repro.good) and not is_refuted
 
 
 def _steady_error(context: PlanContext, reproduction: Reproduction) -> Run | None:

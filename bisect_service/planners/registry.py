@@ -15,6 +15,7 @@ from bisect_service.planners.plan import JobKind, Planner
 from bisect_service.planners.reported_releases import Catalog, engine_of, other_engine_of, resolve_reported
 from bisect_service.planners.search_space import SearchSpace
 from bisect_service.planners.selection import Selection
+from bisect_service.planners.upgrade_releases import lines_from_good
 from bisect_service.repro.clock import reads_clock
 from bisect_service.repro.model import Repro
 
@@ -62,9 +63,10 @@ def resolve_releases(
     if kind.compares_engines and "terraform" in varied.axes and not repro.needs_opentofu:
         other_engine = next(reversed(catalog[other_engine_of(repro)]), None)
     shown = (varied.target or "", *repro.providers, engine_of(repro), KUBERNETES)
+    selection = Selection(repro, options, varied, catalog, reported)
     return SearchSpace(
         candidates=reported.candidates,
-        axes=kind.selects(Selection(repro, options, varied, catalog, reported)),
+        axes=kind.selects(selection),
         target=varied.target,
         other_engine=other_engine,
         unavailable=reported.unavailable,
@@ -72,4 +74,5 @@ def resolve_releases(
         known={name: [release.label for release in catalog[name]] for name in shown if name in catalog},
         fallbacks=reported.fallbacks,
         reads_clock=reads_clock(repro.experiment),
+        from_good=lines_from_good(selection) if kind.starts_from_good else (),
     )

@@ -27,6 +27,8 @@ class SearchSpace:
     fetch_sizes: Mapping[str, int] = field(default_factory=dict)
     slots: int = 1  # the runs that a worker makes at once
     reads_clock: bool = False  # so what an earlier job saw may no longer hold
+    # For bisect, each component that the repro has a good version of: the releases from that to the reported.
+    from_good: tuple[tuple[Release, ...], ...] = ()
 
     def release_on(self, axis: str, toolset: Toolset) -> Release:
         """The cell's own release of the component that an axis varies."""

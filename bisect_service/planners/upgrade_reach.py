@@ -87,10 +87,13 @@ def _refuse_if_input(context: PlanContext, trials: Trials, old: Toolset, failed:
         raise InputError(f"{cure}\n\n{failure.headline}")
     (validated,) = trials.get([("validate", old, 1)])
     if validated.failed or not (is_of_the_sandbox or set(_blamed(context, failed)) - _SELF_CONTAINED):
-        raise InputError(
-            "the configuration fails on the releases that the upgrade starts from. If those are not "
-            f"the ones that you use, give --from NAME=VERSION.\n\n{in_words(validated.failed or failed)}"
-        )
+        which = "the good releases, and not on the reported ones"
+        if not context.search_space.from_good:
+            which = (
+                "the releases that the upgrade starts from. "
+                "If those are not the ones that you use, give --from NAME=VERSION"
+            )
+        raise InputError(f"the configuration fails on {which}.\n\n{in_words(validated.failed or failed)}")
 
 
 def _is_of_the_sandbox(failed: Entry) -> bool:

@@ -10,6 +10,7 @@ from bisect_service.domain.options import JobOptions
 from bisect_service.planners.reported_releases import by_label, engine_of
 from bisect_service.planners.selection import Lines, Selection, Varied, provider_named
 from bisect_service.repro.model import Repro
+from bisect_service.repro.options import name_and_version
 
 _OLDEST_TERRAFORM = (0, 12)  # the first that shows a plan as JSON
 
@@ -28,14 +29,11 @@ def named_in(repro: Repro, given: Sequence[str] | str) -> dict[str, str]:
     if isinstance(given, str):
         given = [given]
     for each in given:
-        written, _, version = (part.strip() for part in each.partition("="))
-        if not version:
-            raise InputError(f"{each!r} is not NAME=VERSION, as in terraform=1.9.8")
-        name = _component_named(repro, written.lower())
+        written, version = name_and_version(each, "the version")
+        name = _component_named(repro, written)
         if name in named:
             raise InputError(f"{written} is given twice")
-        is_opentofu = written.lower() in ("opentofu", "tofu") and not versions.is_opentofu(version)
-        named[name] = f"tofu-{version}" if is_opentofu else version
+        named[name] = version
     return named
 
 
@@ -73,8 +71,28 @@ def lines_of(selection: Selection) -> Lines:
     return lines
 
 
+def lines_from_good(selection: Selection) -> tuple[tuple[Release, ...], ...]:
+    """For each component with a good version in the repro, every release from that to the reported one."""
+    repro, lines = selection.repro, []
+    for name, said in repro.good.items():
+        own = engine_of(repro) if name == TERRAFORM else name
+        try:
+            good = _release(selection, own, said.text, may_be_older=True)
+        except InputError as error:
+            raise InputError(f"the good version: {error}", said.place) from None
+        # Where two neighbours stand in for the reported release, only the further one surely has its change.
+        line = max(
+            (_between(selection.catalog[own], good, bad) for bad in selection.reported.nearest[own]), key=len
+        )
+        if len(line) > 1:
+            lines.append(line)
+    if repro.good and not lines:
+        raise InputError("the good releases are the reported ones; name the bad ones with --bad NAME=VERSION")
+    return tuple(lines)
+
+
 def _component_named(repro: Repro, written: str) -> str:
-    if written in ("terraform", "opentofu", "tofu"):
+    if written == TERRAFORM:
         return TERRAFORM
     if written == "cluster" and repro.experiment.cluster:
         return KUBERNETES

@@ -60,4 +60,4 @@ class Original:
             reported["providers"] = providers
         if toolset.kubernetes and repro.experiment.cluster:
             reported["kubernetes"] = toolset.kubernetes.label
-        return SpecEditor(files).set("reported", reported).files()
+        return SpecEditor(files).set("reported", reported).set("good", None).files()

@@ -8,6 +8,7 @@ from bisect_service.domain.components import (
     component,
     name_of,
 )
+from bisect_service.domain.findings import Finding
 from bisect_service.domain.results import (
     AxisResult,
     BisectResult,
@@ -57,6 +58,7 @@ def _body(result: Result) -> Iterator[str]:
     match result:
         case BisectResult():
             yield f"Reported on {_text(versions_of(result.reported))}."
+            yield from _findings(result.findings or [])
             for axis in result.axes.values():
                 yield _table(name_of(axis.component), ranges_of_axis(axis, result.cells))
                 yield from _changes(axis)
@@ -84,9 +86,12 @@ def _body(result: Result) -> Iterator[str]:
 def _upgrade(result: UpgradeResult) -> Iterator[str]:
     if result.moves:
         yield f"Upgrading {_text(', '.join(moves_in_words(result)))}."
+    yield from _findings(result.findings)
+
+
+def _findings(findings: Sequence[Finding]) -> Iterator[str]:
     rows = [
-        (each.kind, what_happens(each), where_it_begins(each), how_long_it_lasts(each))
-        for each in result.findings
+        (each.kind, what_happens(each), where_it_begins(each), how_long_it_lasts(each)) for each in findings
     ]
     if rows:
         yield _rows([("Kind", "What happens", "Cause", "Shows"), *rows])

@@ -18,12 +18,16 @@ from bisect_service.outcome.text import counted
 from bisect_service.report.bisection import bisect_remarks, bisect_summary
 from bisect_service.report.predictions import model_remarks, prediction_summary, workaround_lines
 from bisect_service.report.ranges import describe, versions_of
-from bisect_service.report.upgrades import upgrade_remarks, upgrade_summary
+from bisect_service.report.upgrades import changes_summary, upgrade_remarks, upgrade_summary
 
 
 def summarise(result: Result) -> str:
     """The answer of a finished job, in a sentence or two."""
     match result:
+        case BisectResult(conclusion="changed"):
+            return changes_summary(result)
+        case BisectResult(findings=[]):
+            return f"{_not_bisected(result.reported)} {changes_summary(result)}"
         case BisectResult():
             return bisect_summary(result) if result.axes else _not_bisected(result.reported)
         case MatrixResult():
@@ -44,6 +48,8 @@ def summarise(result: Result) -> str:
 def remarks(result: Result) -> list[str]:
     """What a reader of the answer should know beside its summary and its notes."""
     match result:
+        case BisectResult(conclusion="changed"):
+            return []
         case BisectResult() if not result.axes:
             return _things_to_try(result.reported)
         case BisectResult():

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from bisect_service.domain import versions
 from bisect_service.domain.components import name_of
 from bisect_service.domain.findings import Finding
+from bisect_service.domain.results import BisectResult
 from bisect_service.domain.revisions import revision
 from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.text import counted
@@ -22,17 +23,31 @@ def upgrade_summary(result: UpgradeResult) -> str:
         return f"Safe{_how_far(result)}"
     serious = [finding for finding in result.findings if finding.kind != "warning"]
     head = "The upgrade breaks something" if result.verdict == "breaks" else "The upgrade changes something"
-    more = f", and {len(serious) - 1} more" if len(serious) > 1 else ""
-    sentences = [f"{head}: {what_happens(serious[0]).rstrip('.')} ({where_it_begins(serious[0])}){more}."]
-    if all(
-        finding.kind == "update" and finding.lasting is False and finding.before is None
-        for finding in serious
-    ):
+    sentences = [f"{head}: {_worst_of(serious)}."]
+    if result.is_cleared_by_one_apply:
         sentences.append("One apply clears it.")
     elif moved := {
         name: label for name, label in result.safe_up_to.items() if label != result.moves[name].old
     }:
         sentences.append(f"Safe up to {releases_in_words(moved)}.")
+    return " ".join(sentences)
+
+
+def changes_summary(result: BisectResult) -> str:
+    """What a bisect found between its good releases and reported ones that do not fail."""
+    if not result.findings:
+        return "Its plans, outputs and times are those of the good releases."
+    sentences = [f"Nothing fails, but {_worst_of(result.findings)}."]
+    if result.findings[0].address is None and result.findings[0].kind != "slower":
+        sentences = [
+            f"The steps pass, but there is a new {result.findings[0].kind}: {_worst_of(result.findings)}."
+        ]
+    if result.pin:
+        sentences.append(
+            f"{_releases({result.pin.component: result.pin.version})} behaves as the good release does."
+        )
+    elif all(each.lasting is False for each in result.findings):
+        sentences.append("One apply clears it.")
     return " ".join(sentences)
 
 
@@ -100,6 +115,11 @@ def upgrade_remarks(result: UpgradeResult) -> list[str]:
     if any(finding.kind in ("crash", "error") for finding in result.findings):
         lines.append("A failure hides whatever later releases would change. Check again once it is mended.")
     return lines
+
+
+def _worst_of(findings: Sequence[Finding]) -> str:
+    more = f", and {len(findings) - 1} more" if len(findings) > 1 else ""
+    return f"{what_happens(findings[0]).rstrip('.')} ({where_it_begins(findings[0])}){more}"
 
 
 def _how_far(result: UpgradeResult) -> str:

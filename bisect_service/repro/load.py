@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from bisect_service.domain.components import TERRAFORM
+from bisect_service.domain.components import KUBERNETES, TERRAFORM
 from bisect_service.domain.errors import InputError, Place
 from bisect_service.repro.files.links import followed
 from bisect_service.repro.files.paths import LOCK_FILE, SPEC_NAMES
@@ -44,6 +44,7 @@ def _load(files: Files, problems: Problems) -> Repro:
         first_uses |= {name: use.place for name, use in view.provider_uses.items() if name not in first_uses}
 
     reported = _by_source(spec.reported.providers, first_uses, doubtful, problems)
+    good = _by_source(spec.good.providers, first_uses, doubtful, problems)
     pins: list[StatedPin] = []
     for number, step in enumerate(spec.steps, 1):
         pinned_providers = _by_source(step.pins.providers, first_uses, doubtful, problems)
@@ -79,6 +80,11 @@ def _load(files: Files, problems: Problems) -> Repro:
     if kubernetes and not prepared.experiment.cluster:
         notes.append(f"The Kubernetes version at {kubernetes.place} is not used, since cluster is false.")
         kubernetes = None
+    good = {name: version for name, version in good.items() if name in providers}
+    if spec.good.terraform:
+        good[TERRAFORM] = spec.good.terraform
+    if spec.good.kubernetes and prepared.experiment.cluster:
+        good[KUBERNETES] = spec.good.kubernetes
     terraform = spec.reported.terraform or chosen_release(contents, needs_opentofu, spec.root)
     return Repro(
         title=spec.title,
@@ -93,6 +99,7 @@ def _load(files: Files, problems: Problems) -> Repro:
         needs_opentofu=needs_opentofu,
         sources=prepared.sources,
         notes=tuple(notes),
+        good=good,
     )
 
 

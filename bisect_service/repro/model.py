@@ -1,7 +1,7 @@
 """A repro once it has been read and checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bisect_service.domain.errors import Place
 from bisect_service.domain.experiment import Experiment
@@ -59,5 +59,6 @@ class Repro:
     needs_opentofu: bool  # the root module has .tofu files alone, or the lock file is OpenTofu's
     sources: Files  # the native-syntax files that some step loads, unedited, for the syntax check
     notes: tuple[str, ...]  # sentences for the result: what was changed or left out
+    good: Mapping[str, Stated] = field(default_factory=dict)  # where it is said to work, by component
     is_real: bool = False  # this process read the user's own files, so no run meets a stand-in
     left_out: tuple[str, ...] = ()  # the files that no run sees, which only this process knows of

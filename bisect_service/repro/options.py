@@ -10,7 +10,7 @@ from bisect_service.domain.revisions import OPENTOFU_PREFIX
 from bisect_service.repro.hcl.module import Module, provider_source
 from bisect_service.repro.hcl.syntax import Source
 from bisect_service.repro.problems import Problems
-from bisect_service.repro.spec import RUNS, Versions
+from bisect_service.repro.spec import RUNS, Spec, Versions
 from bisect_service.repro.text import suggestion
 
 _PLAIN_TYPES = ("string", "number", "bool")
@@ -25,10 +25,11 @@ class ReproOptions:
     steps: str | None = None  # joined by commas
     symptoms: Sequence[str] = ()
     bad: Sequence[str] = ()  # NAME=VERSION
+    good: Sequence[str] = ()  # likewise
 
 
-def spec_keys(options: ReproOptions, reported: Versions, problems: Problems) -> dict[str, object]:
-    """The keys of repro.yaml that --steps, --symptom and --bad set. `reported` is what it says already."""
+def spec_keys(options: ReproOptions, spec: Spec, problems: Problems) -> dict[str, object]:
+    """The keys of repro.yaml that --steps, --symptom, --bad and --good set. `spec` is what it says now."""
     keys: dict[str, object] = {}
     if options.steps is not None:
         keys["steps"] = _steps(options.steps, problems)
@@ -37,7 +38,9 @@ def spec_keys(options: ReproOptions, reported: Versions, problems: Problems) -> 
     elif options.symptoms:
         keys["symptom"] = list(options.symptoms)
     if options.bad:
-        keys["reported"] = _reported(options.bad, reported, problems)
+        keys["reported"] = _versions("--bad", options.bad, spec.reported, problems)
+    if options.good:
+        keys["good"] = _versions("--good", options.good, spec.good, problems)
     return keys
 
 
@@ -52,25 +55,31 @@ def _steps(written: str, problems: Problems) -> list[str]:
     return steps
 
 
-def _reported(bad: Sequence[str], stated: Versions, problems: Problems) -> dict[str, object]:
-    reported: dict[str, object] = {}
+def name_and_version(pair: str, option: str) -> tuple[str, str]:
+    """Reads NAME=VERSION. The name is `terraform` for either engine, `cluster`, or a provider's."""
+    name, _, version = (part.strip() for part in pair.lower().partition("="))
+    if not (name and version):
+        raise InputError(f"{option} {pair!r} is not NAME=VERSION, such as terraform=1.9.8 or helm=3.0.2")
+    if name in (OPENTOFU, "tofu"):
+        return TERRAFORM, OPENTOFU_PREFIX + version.removeprefix(OPENTOFU_PREFIX)
+    return name, version
+
+
+def _versions(option: str, pairs: Sequence[str], stated: Versions, problems: Problems) -> dict[str, object]:
+    """The versions that repro.yaml states, with those of an option in their place."""
+    versions: dict[str, object] = {}
     for name, said in ((TERRAFORM, stated.terraform), (KUBERNETES, stated.kubernetes)):
         if said:
-            reported[name] = said.text
+            versions[name] = said.text
     providers = {name: said.text for name, said in stated.providers.items()}
-    for pair in bad:
-        name, _, version = (part.strip() for part in pair.lower().partition("="))
-        if not (name and version):
-            problems.add(InputError(f"--bad {pair!r} is not NAME=VERSION, such as helm=3.0.2"))
-        elif name == TERRAFORM:
-            reported[TERRAFORM] = version
-        elif name in (OPENTOFU, "tofu"):
-            reported[TERRAFORM] = OPENTOFU_PREFIX + version.removeprefix(OPENTOFU_PREFIX)
-        elif name == "cluster":
-            reported[KUBERNETES] = version
-        else:
-            providers[next((old for old in providers if _is_same_provider(old, name)), name)] = version
-    return reported | {"providers": providers}
+    for pair in pairs:
+        with problems.noting():
+            name, version = name_and_version(pair, option)
+            if name in (TERRAFORM, "cluster"):
+                versions[TERRAFORM if name == TERRAFORM else KUBERNETES] = version
+            else:
+                providers[next((old for old in providers if _is_same_provider(old, name)), name)] = version
+    return versions | {"providers": providers}
 
 
 def _is_same_provider(one: str, other: str) -> bool:

@@ -29,6 +29,7 @@ _TOP_KEYS = (
     "root",
     "var_files",
     "reported",
+    "good",
     "symptom",
     "accept",
     "cluster",
@@ -52,7 +53,7 @@ _Word = TypeVar("_Word", bound=str)
 
 @dataclass(frozen=True)
 class Versions:
-    """The releases that were reported, or that a step pins."""
+    """The releases that were reported as bad or as good, or that a step pins."""
 
     terraform: Stated | None = None
     providers: Mapping[str, Stated] = field(default_factory=dict)  # by name as written
@@ -84,6 +85,7 @@ class Spec:
 
     title: str | None = None
     reported: Versions = field(default_factory=Versions)
+    good: Versions = field(default_factory=Versions)
     symptom: tuple[Pattern, ...] = ()
     accept: tuple[Pattern, ...] = ()
     cluster: bool | None = None  # None leaves it to the configuration
@@ -151,10 +153,14 @@ def read_spec(file: str, text: str) -> Spec:
             raise InputError(
                 "a cluster step needs a cluster, but cluster is false", step.object_files[0].place
             )
-    reported = _fields(top.get("reported"), "reported", ("terraform", "providers", "kubernetes"))
+    reported, good = (
+        _versions(_given(_fields(top.get(key), key, ("terraform", "providers", "kubernetes"))))
+        for key in ("reported", "good")
+    )
     return Spec(
         title=" ".join(_text(top["title"], "title").split()) or None if "title" in top else None,
-        reported=_versions(_given(reported)),
+        reported=reported,
+        good=good,
         symptom=_patterns(top.get("symptom"), "symptom"),
         accept=_patterns(top.get("accept"), "accept"),
         cluster=switch,

@@ -37,6 +37,12 @@ locals { found = data.external.cloud.result }
 resource "terraform_data" "dependent" { input = local.found }
 module "free" { source = "./free" }
 """
+WAITS_FOR_A_WHILE = """
+resource "terraform_data" "a" {
+  provisioner "local-exec" { command = "sleep ${local.seconds}" }
+}
+output "waited" { value = terraform_data.a.id == "" ? -1 : local.seconds }
+"""
 
 
 def lock_file(**versions):
@@ -121,3 +127,18 @@ def test_what_does_not_need_a_provider_that_cannot_work_is_still_applied(tfbisec
     assert [(each["kind"], each["address"]) for each in result["findings"]] == [
         ("update", "module.free.terraform_data.db")
     ]
+
+
+def test_bisect_finds_a_slower_apply_and_an_output_that_only_an_apply_shows(tfbisect, tmp_path):
+    root = tmp_path / "root"
+    (root / "older").mkdir(parents=True)
+    (root / "repro.yaml").write_text('overlays: [{overlay: older, terraform: "< 1.10.2"}]')
+    (root / "main.tf").write_text(WAITS_FOR_A_WHILE)
+    (root / "wait.tf").write_text("locals { seconds = 3 }")
+    (root / "older/wait.tf").write_text("locals { seconds = 0 }")
+    sides = ("--bad", "terraform=1.10.2", "--good", "terraform=1.9.8")
+    result = tfbisect.json("bisect", root, *sides, "--steps", "apply")
+    found = {each["address"] or each["kind"]: each for each in result["findings"]}
+    assert (result["conclusion"], sorted(found)) == ("changed", ["output.waited", "slower"])
+    assert (found["output.waited"]["before"], found["output.waited"]["after"]) == (0, 3)
+    assert {(each["last_good"], each["first_bad"]) for each in found.values()} == {("1.10.0", "1.10.2")}

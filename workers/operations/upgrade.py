@@ -42,11 +42,9 @@ async def try_releases(order: TryReleases, runner: Runner, experiment: Experimen
     if order.depth == "steps":
         return await _try_own_steps(order, runner, experiment, toolset, reader)
     # A value that follows the clock must differ from the applied one in every trial, and not only in some.
-    pause = 1 if order.depth == "apply" and reads_clock(experiment) else 0
+    watch = PlanWatch(keep, in_later_second=order.depth == "apply" and reads_clock(experiment))
     stepped = _with_steps(experiment, _STEPS[order.depth], order.targets)
-    transcript = await runner.run(
-        stepped, toolset, Mode.INIT, alone=order.alone, watch=PlanWatch(keep, pause)
-    )
+    transcript = await runner.run(stepped, toolset, Mode.INIT, alone=order.alone, watch=watch)
     failures = [replace(entry, expect="pass") for entry in transcript if entry.exit_code != 0]
     if order.depth != "apply":
         seconds = _seconds(transcript, {1: FIRST_PLAN if order.depth == "plan" else "validate"})

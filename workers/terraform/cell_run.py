@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import math
 import posixpath
+import time
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -28,7 +30,7 @@ class PlanWatch:
 
     # Is given the number and the plan of every `plan` step, and says whether to go on.
     keep: Callable[[int, Json], bool] | None = None
-    pause: float = 0  # the seconds to wait before each of those plans
+    in_later_second: bool = False  # each of those plans waits for the clock to pass the step before it
     keep_outputs: Callable[[Json], None] | None = None  # is given the outputs, if every step went as expected
 
 
@@ -93,7 +95,7 @@ class CellRun:
         return entry.is_as_expected
 
     async def _take_step(self) -> bool:
-        step = self._step
+        step, next_second = self._step, math.floor(time.time()) + 1
         if step.write or step.remove:
             await self._lay(step.write, step.remove)
             self._initialised_with = None
@@ -103,7 +105,9 @@ class CellRun:
         await self._runner.lay(_in_work(variables))
         goes_on = await self._initialise()
         if goes_on and self._watch and self._watch.keep and step.kind == "plan":
-            goes_on = await self._watched_plan(self._watch.keep, self._watch.pause)
+            if self._watch.in_later_second:
+                await asyncio.sleep(next_second - time.time())
+            goes_on = await self._watched_plan(self._watch.keep)
         elif goes_on:
             goes_on = self._record(await self._main_command())
         await self._lay({}, variables)
@@ -200,9 +204,8 @@ class CellRun:
         self._record(replace(plan, expect="pass"))
         return await self._command(commands.APPLY_PLAN, step.expect)
 
-    async def _watched_plan(self, keep: Callable[[int, Json], bool], pause: float) -> bool:
+    async def _watched_plan(self, keep: Callable[[int, Json], bool]) -> bool:
         """Saves a plan and hands it to `keep`. Returns whether the run goes on."""
-        await asyncio.sleep(pause)
         plan = await self._command(commands.saved_plan(replace(self._step, kind="converged")))
         has_changes = plan.exit_code == PLAN_HAS_CHANGES and not commands.has_stack_trace(plan.output)
         if not self._record(replace(plan, exit_code=0) if has_changes else plan):
