@@ -13,6 +13,7 @@ from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.report.ranges import varied_components
 
 Typed = Mapping[str, Any]  # a command's arguments and options, by click's names for them
+_REPEATED = {"var_files": "--var-file", "symptoms": "--symptom", "bad": "--bad", "good": "--good"}
 
 
 def next_command(result: Result, typed: Typed) -> str | None:
@@ -26,7 +27,7 @@ def next_command(result: Result, typed: Typed) -> str | None:
     if not (suggested := _suggestion(result, typed)):
         return None
     name, *options = suggested
-    for key, option in (("var_files", "--var-file"), ("symptoms", "--symptom"), ("bad", "--bad")):
+    for key, option in _REPEATED.items():
         options += _each(option, typed.get(key, ()))
     if typed.get("steps"):
         options += ["--steps", typed["steps"]]
@@ -59,6 +60,8 @@ def _suggestion(result: Result, typed: Typed) -> list[str]:
 def _after_bisect(result: BisectResult, typed: Typed) -> list[str]:
     """Try the recommended release, or else look further, or else make the repro fit for a bug report."""
     providers = result.reported.providers
+    if result.conclusion == "changed":
+        return []
     if result.pin and not is_local(result.pin.version):
         return ["run", *_selecting(result.pin.component, result.pin.version, providers)]
     if result.conclusion == "not-reproduced":

@@ -42,10 +42,8 @@ def changes_summary(result: BisectResult) -> str:
         sentences = [
             f"The steps pass, but there is a new {result.findings[0].kind}: {_worst_of(result.findings)}."
         ]
-    if result.pin:
-        sentences.append(
-            f"{_releases({result.pin.component: result.pin.version})} behaves as the good release does."
-        )
+    if pin := result.pin:
+        sentences.append(f"{releases_in_words({pin.component: pin.version})} behaves as the good one does.")
     elif all(each.lasting is False for each in result.findings):
         sentences.append("One apply clears it.")
     return " ".join(sentences)

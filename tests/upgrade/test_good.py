@@ -57,7 +57,7 @@ async def test_the_steps_own_time_and_outputs_are_compared(database):
 
 
 async def test_an_output_that_is_drawn_at_random_is_no_finding(database):
-    dice = random.Random(5)
+    dice = random.Random(1)
 
     def trials(task):
         return Trial(output(dice.randrange(2))) if task.operation.depth == "steps" else quiet(task)
