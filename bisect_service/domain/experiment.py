@@ -19,6 +19,11 @@ RUNNER_REVISION = 1
 KUBECONFIG = "kubeconfig"
 KUBE_CONTEXT = "tfbisect"
 
+MOTO_VERSION = "5.1.22"
+# Part of the key of every cell that has the emulated AWS. Raise its last number when a change to
+# workers/agent/aws could change an answer of the emulator.
+AWS_EMULATOR = f"moto {MOTO_VERSION}+tfbisect.1"
+
 StepKind = Literal["validate", "plan", "apply", "destroy", "converged", "command", "cluster"]
 Expect = Literal["pass", "any", "error"]
 Action = Literal["create", "update", "replace", "delete"]
@@ -112,6 +117,7 @@ class Experiment:
     held_key: str = ""  # a keyed hash of what is held, which keeps runs with other values apart
     root: str = ""  # the folder in which Terraform runs. Paths in `files` and in steps do not start there
     release_overlays: tuple[ReleaseOverlay, ...] = ()  # a step takes the first that suits its releases
+    aws: str = ""  # the emulator that stands in for AWS, as AWS_EMULATOR names it, if the repro has one
 
     @cached_property
     def digest(self) -> str:

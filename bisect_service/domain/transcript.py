@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from msgspec import UNSET, UnsetType
+
 from bisect_service.domain.experiment import Expect
 
 
@@ -24,6 +26,11 @@ class Entry:
     drift: tuple[str, ...] = ()
     """Changes that the step forbids, such as "replace kubernetes_manifest.a". A `converged` step whose plan
     is not empty exits with 0 here, and lists every change or "change outputs"."""
+    calls: tuple[str, ...] | UnsetType = UNSET
+    """Only with the emulated AWS: the API operations that the command called, such as "s3:CreateBucket".
+    Each is listed once, in the order of first use."""
+    unserved: tuple[str, ...] | UnsetType = UNSET
+    """Only if there were any: those of `calls` that the emulator could not serve."""
 
     @property
     def is_as_expected(self) -> bool:
