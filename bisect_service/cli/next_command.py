@@ -11,6 +11,7 @@ from bisect_service.domain.results import BisectResult, MatrixResult, PredictRes
 from bisect_service.domain.revisions import is_local
 from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.report.ranges import varied_components
+from bisect_service.report.upgrades import safe_moves
 
 Typed = Mapping[str, Any]  # a command's arguments and options, by click's names for them
 _REPEATED = {"var_files": "--var-file", "symptoms": "--symptom", "bad": "--bad", "good": "--good"}
@@ -93,8 +94,7 @@ def _after_upgrade(result: UpgradeResult, typed: Typed) -> list[str]:
     """Check the part of the upgrade that should be safe, or else hear of what later releases do."""
     old = typed.get("old", ())
     is_from_ref = any("=" not in each for each in old)
-    safe = result.safe_up_to
-    if result.verdict != "safe" and any(safe[name] != move.old for name, move in result.moves.items()):
+    if result.verdict != "safe" and not result.is_cleared_by_one_apply and (safe := safe_moves(result)):
         if is_from_ref:  # a ref goes with no --to
             old = [f"{name}={move.old}" for name, move in result.moves.items()]
         return ["upgrade", *_each("--from", old), *_each("--to", map("=".join, safe.items()))]

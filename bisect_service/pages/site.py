@@ -153,15 +153,19 @@ class Site:
         )
         watching = await watches.listed(database, First(_MAX_LISTED), repro_id, only_public=self.only_public)
         reported = histories[0].reported if histories else {}
+        rows = await self._job_rows(jobs.rows)
+        sentence = advice.standing(await self._leading(repro_id)).sentence
+        if not histories:  # an upgrade check leaves none
+            sentence = next((row.answer for row in rows if row.job.state == "done"), sentence)
         return self.render(
             "repro.html",
             repro=repro,
-            sentence=advice.standing(await self._leading(repro_id)).sentence,
+            sentence=sentence,
             histories=histories,
             heat_maps=views.heat_maps(cells, _provider(histories), reported),
             files={path: _text_of(data) for path, data in files.items()} | (edits or {}),
             targets={path: data.target for path, data in files.items() if isinstance(data, Link)},
-            jobs=await self._job_rows(jobs.rows),
+            jobs=rows,
             watches=watching.rows,
             problem=problem,
         )

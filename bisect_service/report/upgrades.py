@@ -26,9 +26,7 @@ def upgrade_summary(result: UpgradeResult) -> str:
     sentences = [f"{head}: {_worst_of(serious)}."]
     if result.is_cleared_by_one_apply:
         sentences.append("One apply clears it.")
-    elif moved := {
-        name: label for name, label in result.safe_up_to.items() if label != result.moves[name].old
-    }:
+    elif moved := safe_moves(result):
         sentences.append(f"Safe up to {releases_in_words(moved)}.")
     return " ".join(sentences)
 
@@ -47,6 +45,11 @@ def changes_summary(result: BisectResult) -> str:
     elif all(each.lasting is False for each in result.findings):
         sentences.append("One apply clears it.")
     return " ".join(sentences)
+
+
+def safe_moves(result: UpgradeResult) -> dict[str, str]:
+    """The release that is safe to go to, for each component that can move at all."""
+    return {name: label for name, label in result.safe_up_to.items() if label != result.moves[name].old}
 
 
 def moves_in_words(result: UpgradeResult) -> list[str]:

@@ -130,6 +130,7 @@ async def test_the_form_asks_for_an_upgrade_check(client, service):
     await complete(service, url.rpartition("/")[2], lambda task: to_json(quiet(task)))
     page = await text_of(client, url)
     assert answer(page).startswith("Safe") and "Upgrading hashicorp/random 3.5.0 to 3.7.0." in page
+    assert answer(await text_of(client, re.search(r"/repros/\w+", page)[0])) == answer(page)
     page = await (await client.post(f"{url}/watch")).text()
     assert "upgrade from <code>random=3.5.0</code> and <code>terraform=1.9.8</code>" in page
 

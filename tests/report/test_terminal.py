@@ -13,10 +13,11 @@ from bisect_service.cli.render import echo_answer
 from bisect_service.domain.documents import to_json
 from bisect_service.domain.errors import Fault
 from bisect_service.domain.options import Options
+from bisect_service.domain.trials import Trial
 from bisect_service.report.activity import activity
 from bisect_service.store import jobs, tasks
 from tests.scripted import BUG, minor, perform, play, repro_files, start
-from tests.upgrade.test_planning import quiet, updating
+from tests.upgrade.test_planning import changes, is_after_apply, quiet, updating
 
 pytestmark = pytest.mark.engines("sqlite")
 TWO_PROVIDERS = repro_files() | {"more.tf": b'resource "null_resource" "b" {}\n'}
@@ -116,7 +117,7 @@ async def test_the_next_command_stands_above_the_answer(database, capsys, line, 
 
 def updated_from(first_bad):
     def world(task):
-        is_updated = task.operation.depth == "apply" and minor(task) >= first_bad
+        is_updated = is_after_apply(task) and minor(task) >= first_bad
         return to_json(updating("random_pet.a") if is_updated else quiet(task))
 
     return world
@@ -142,6 +143,18 @@ async def test_the_next_command_after_an_upgrade(database, first_bad, line, sugg
     typed = tfbisect.commands["upgrade"].make_context("upgrade", line.split()).params
     result = await play(database, updated_from(first_bad), kind="upgrade", to_versions=typed["new"])
     assert next_command(result.typed, typed) == (suggested and f"tfbisect {suggested}")
+
+
+async def test_the_next_command_holds_nothing_back_for_a_diff_that_one_apply_clears(database):
+    def world(task):
+        filled_in = changes(("random_pet.a", "update", {"size": None}, {"size": 1}))
+        return to_json(
+            Trial(filled_in, changes_again={}) if is_after_apply(task) and minor(task) > 20 else quiet(task)
+        )
+
+    result = await play(database, world, kind="upgrade")
+    assert result["summary"].endswith("One apply clears it.")
+    assert next_command(result.typed, {"roots": ["r"]}) == "tfbisect nightly add r --upgrade"
 
 
 async def test_the_next_command_is_safe_to_paste(database, tmp_path):
