@@ -5,13 +5,14 @@ import re
 import tempfile
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_service.cli.remote_modules import Key, RemoteModules, plain_source
 from bisect_service.cli.work_tree import WorkTree, tree_path
 from bisect_service.domain.errors import InputError, LimitError, Place
 from bisect_service.repro.files.accept import Accepted
-from bisect_service.repro.files.folder import accept_entries, named_folder, reading
+from bisect_service.repro.files.folder import Entries, accept_entries, named_folder, reading, with_links_read
 from bisect_service.repro.files.paths import (
     CONFIG_SUFFIXES,
     LOCK_FILE,
@@ -46,12 +47,33 @@ _OUTSIDE_VAR_FILES = ".tfbisect-var-files"  # hidden, so that the files in it ar
 def gather(path: Path, options: ReproOptions) -> Accepted:
     """Reads the repro that a command names. One InputError names all that is missing from it."""
     with reading(path), tempfile.TemporaryDirectory(prefix="tfbisect-modules-") as scratch:
-        return _Gathering(WorkTree(named_folder(path)), options, Path(scratch)).run()
+        return Gathering(named_folder(path), options, Path(scratch)).run().accepted
 
 
-class _Gathering:
-    def __init__(self, tree: WorkTree, options: ReproOptions, scratch: Path) -> None:
-        self._tree, self._options = tree, options
+@dataclass(frozen=True)
+class Gathered:
+    """A repro, and where on disk it came from."""
+
+    accepted: Accepted
+    top: Path
+    levels_up: int  # from the named folder to the top
+    entries: Entries
+    var_files: list[Path]  # those that the options name
+    remote: RemoteModules
+
+
+class Gathering:
+    """Reads one root module. `scratch` takes the remote modules that are fetched."""
+
+    def __init__(
+        self, folder: Path, options: ReproOptions, scratch: Path, beside: Gathered | None = None
+    ) -> None:
+        """`beside` is the other side of an upgrade: this one reaches as high, and shares what it fetched."""
+        self._tree = tree = WorkTree(folder)
+        if beside and beside.levels_up:
+            tree.top = tree_path(folder.parents[beside.levels_up - 1])
+        self._options = options
+        self._var_files: list[Path] = []
         self._problems = Problems()
         names = [name for name in tree.names_in(tree.named) if name.lower().startswith("repro.y")]
         self._spec_files = {
@@ -59,18 +81,18 @@ class _Gathering:
         }
         self._spec = spec_or_default(self._spec_files)
         self._root = resolve(tree.named, self._spec.root) or ""
-        self._remote = RemoteModules(scratch, self._is_for_opentofu())
+        self._remote = beside.remote if beside else RemoteModules(scratch, self._is_for_opentofu())
         self._packages: dict[tuple[str, str], str] = {}  # each remote module's folder, by source and version
         self._visited: set[str] = set()
         self._sources: list[tuple[str, Source]] = []  # each after its module's folder, from the root
         self._inputs: dict[str, object] = {}
 
-    def run(self) -> Accepted:
+    def run(self) -> Gathered:
         var_files = self._take_var_files()
         self._take_files_of_spec()
         root_module = self._take_module(self._root, Key(self._tree.on_disk(self._root)))
         self._take_modules_of_tests()
-        given = variables_file(self._options.variables, root_module, self._problems)
+        given = variables_file(self._options, root_module, self._problems)
         if given:
             self._sources.append(("", Source(VAR_OPTIONS_FILE, given)))
         self._take_reached_files()
@@ -80,13 +102,16 @@ class _Gathering:
             var_files.append(posixpath.join(top, VAR_OPTIONS_FILE))
             self._tree.put(var_files[-1], given)
         self._write_spec(var_files)
-        accepted = accept_entries(Path("/", top), self._tree.entries())
+        folder = Path("/", top)
+        entries = with_links_read(folder, self._tree.entries())
+        accepted = accept_entries(folder, entries)
         accepted.notes.extend(self._remote.notes)
         if self._problems:
             with self._problems.noting():
                 load_repro(accepted.files)
             self._problems.raise_any()
-        return accepted
+        levels_up = len(Path(way_to(self._tree.named, top)).parts)
+        return Gathered(accepted, folder, levels_up, entries, self._var_files, self._remote)
 
     def _content(self, path: str) -> bytes:
         with self._tree.on_disk(path).open("rb") as file:
@@ -148,6 +173,7 @@ class _Gathering:
             raise InputError(
                 f"--var-file: there is no file {written!r} in the root or the current folder{hint}"
             )
+        self._var_files.append(file.resolve())
         path = tree_path(file.resolve())
         is_inside = is_within(path, tree.bound if tree.has_git else tree.named)
         if is_inside and (taken := tree.take(self._root, way_to(path, self._root))):

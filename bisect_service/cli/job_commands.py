@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -12,8 +13,8 @@ from bisect_service.cli.shared import (
     OUR_FAULT,
     Command,
     folder_of,
+    for_a_service,
     json_option,
-    read_repro,
     read_with_secrets,
     repro_options,
     server_option,
@@ -32,6 +33,9 @@ from bisect_service.domain.results import (
     Result,
     RunResult,
 )
+
+if TYPE_CHECKING:
+    from bisect_service.repro.files.accept import Accepted
 
 _PROGRAM = click.Path(exists=True, dir_okay=False, path_type=Path)
 R = TypeVar("R", bound=Result)
@@ -158,25 +162,35 @@ COMMANDS = (bisect, matrix, run, predict, verify)
 
 def answer_of(expected: type[R], kind: Kind, repro: str, server: str | None, **chosen: Any) -> R:
     """Does a job, here or at a service, and gives its result. `chosen` are the command's options."""
+    read = partial(read_with_secrets, repro, take_repro_options(chosen))
+    return answer_for(expected, kind, repro, read, server, **chosen)
+
+
+def answer_for(
+    expected: type[R],
+    kind: Kind,
+    repro: str,
+    read: Callable[[], "Accepted"],
+    server: str | None,
+    **chosen: Any,
+) -> R:
+    """As `answer_of`, but `read` gives the repro's files."""
     from bisect_service.cli.interrupts import run_interruptibly
     from bisect_service.cli.progress import showing_progress
 
     binaries: dict[Axis, Path] = {axis: path for axis in AXES if (path := chosen.pop(f"{axis}_binary", None))}
     if binaries and server:
         raise InputError("a service takes no binaries; leave out --server to try a local build")
-    given = take_repro_options(chosen)
-    options = Options(kind, **chosen)
+    options, folder = Options(kind, **chosen), folder_of(repro)
     with showing_progress() as progress:
         if server:
             from bisect_service.cli.remote import do_remotely
 
-            files, notes = read_repro(repro, given)
-            job = run_interruptibly(do_remotely(server, files, notes, options, progress, folder_of(repro)))
+            job = run_interruptibly(do_remotely(server, *for_a_service(read()), options, progress, folder))
         else:
             from bisect_service.cli.submitting import do_locally
 
-            accepted = read_with_secrets(repro, given)
-            job = run_interruptibly(do_locally(accepted, options, progress, binaries, folder_of(repro)))
+            job = run_interruptibly(do_locally(read(), options, progress, binaries, folder))
     return result_of(expected, job)
 
 

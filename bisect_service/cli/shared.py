@@ -87,9 +87,13 @@ def take_repro_options(arguments: dict[str, Any]) -> "ReproOptions":
 
 def read_repro(name: str, given: "ReproOptions | None" = None) -> tuple[dict[str, bytes], list[str]]:
     """The repro's files for a service or a watch to run, and notes on what was changed."""
+    return for_a_service(read_with_secrets(name, given))
+
+
+def for_a_service(accepted: "Accepted") -> tuple[dict[str, bytes], list[str]]:
+    """The files that may be sent, and their notes. Raises InputError if a run needs any other."""
     from bisect_service.repro.files.placeholders import refuse_placeholders
 
-    accepted = read_with_secrets(name, given)
     refuse_placeholders(accepted.files)
     return accepted.files, accepted.notes
 

@@ -6,8 +6,15 @@ from typing import Any
 
 import click
 
-from bisect_service.cli.job_commands import answer_of, check_format, echo_json
-from bisect_service.cli.shared import BAD_INPUT, NOT_GOOD, json_option, repro_options, server_option
+from bisect_service.cli.job_commands import answer_for, answer_of, check_format, echo_json
+from bisect_service.cli.shared import (
+    BAD_INPUT,
+    NOT_GOOD,
+    json_option,
+    repro_options,
+    server_option,
+    take_repro_options,
+)
 from bisect_service.domain.errors import InputError
 from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.text import strip_colour
@@ -20,7 +27,7 @@ from bisect_service.outcome.text import strip_colour
     "old",
     multiple=True,
     metavar="NAME=VERSION|REF",
-    help="A release that you use now, or a git ref to read them from. By default they are the locked ones.",
+    help="A release that you use now, or a git ref of the old side. By default they are the locked ones.",
 )
 @click.option(
     "--to",
@@ -63,25 +70,29 @@ COMMANDS = (upgrade,)
 def _checked(
     root: str, old: tuple[str, ...], new: tuple[str, ...], server: str | None, **chosen: Any
 ) -> UpgradeResult:
-    notes = []
-    if refs := [each for each in old if "=" not in each]:
-        from bisect_service.cli.git_refs import upgrade_since
+    refs = [each for each in old if "=" not in each]
+    if not refs:
+        return answer_of(UpgradeResult, "upgrade", root, server, from_versions=old, to_versions=new, **chosen)
+    from bisect_service.cli.git_refs import upgrade_since
 
-        if len(old) > 1 or new:
-            raise InputError(
-                f"--from {refs[0]} is not NAME=VERSION, and a git ref goes with no other --from or --to"
-            )
-        stated = upgrade_since(refs[0], Path(root))
-        if stated is None:
-            return _of_added_folder(refs[0])
-        old, new = (tuple(map("=".join, side.items())) for side in (stated.old, stated.new))
-        if stated.edited:
-            notes.append(
-                f"Only the versions come from {refs[0]}. Both sides ran with {', '.join(stated.edited)} "
-                "as it is now, so what your own edit does is not shown."
-            )
-    result = answer_of(UpgradeResult, "upgrade", root, server, from_versions=old, to_versions=new, **chosen)
-    return replace(result, notes=[*result.notes, *notes])
+    if len(old) > 1 or new:
+        raise InputError(
+            f"--from {refs[0]} is not NAME=VERSION, and a git ref goes with no other --from or --to"
+        )
+    stated = upgrade_since(refs[0], Path(root), take_repro_options(chosen))
+    if stated is None:
+        return _of_added_folder(refs[0])
+    old, new = (tuple(map("=".join, side.items())) for side in (stated.old, stated.new))
+    return answer_for(
+        UpgradeResult,
+        "upgrade",
+        root,
+        lambda: stated.repro,
+        server,
+        from_versions=old,
+        to_versions=new,
+        **chosen,
+    )
 
 
 def _of_added_folder(ref: str) -> UpgradeResult:

@@ -83,6 +83,10 @@ class Step:
     forbid: tuple[Action, ...] = ()
     expect: Expect = "pass"
 
+    def laid_over(self, files: Mapping[str, bytes]) -> dict[str, bytes]:
+        """The working folder that this step sees, if `files` were there before it."""
+        return {path: data for path, data in {**files, **self.write}.items() if path not in self.remove}
+
 
 class ReleaseOverlay(NamedTuple):
     """Files that replace others while a step runs on some releases, such as those with an older syntax."""

@@ -46,3 +46,5 @@ class Finding:
     """Whether the plan has it again after one apply on the new releases. Null where that was not tried."""
     flaky: bool
     """It showed in only some runs of the same releases, so it was not bisected."""
+    may_be_edit: bool = False
+    """`last_good` ran the old files, since it rejects today's. So the cause is `first_bad` or your edit."""

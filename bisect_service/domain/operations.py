@@ -101,6 +101,7 @@ class TryReleases(Operation[Trial]):
     number: int  # tells repeats of one trial apart
     targets: tuple[str, ...] = ()  # if any, the only resources to plan
     alone: bool = False  # every other run is held back, so that its times can be trusted
+    old_files: bool = False  # it plans the repro's old side. The apply on the old releases always takes that
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,7 @@ class ListResources(Operation[dict[str, list[str]]]):
     output = dict[str, list[str]]
 
     repro_id: str
+    old_files: bool = False  # of the repro's old side
 
 
 _BY_NAME: dict[str, type[Operation[Any]]] = {

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from bisect_service.domain.documents import decompress
@@ -14,6 +14,7 @@ from bisect_service.domain.results import Result
 from bisect_service.domain.trials import Trial, TrialKind
 from bisect_service.planners.operations import OperationState
 from bisect_service.planners.plan import Plan, PlanContext
+from bisect_service.upgrade.differences import fail_alike
 
 T = TypeVar("T")
 Wanted = tuple[TrialKind, Toolset, int]  # a trial's depth, its releases and its number
@@ -64,15 +65,38 @@ class Trials:
     def __init__(self, context: PlanContext, old: Toolset) -> None:
         self._context = context
         self._old = old
+        self._new_without_control: Toolset | None = None
         self.targets: tuple[str, ...] = ()  # if any, plans are of these resources only
         self.used: set[tuple[str, TryReleases]] = set()
 
     def get(self, wanted: Iterable[Wanted], *, alone: bool = False) -> list[Trial]:
         """These trials. Those that are missing are asked for together. With `alone`, each runs by itself."""
-        states = [self._state(*each, alone) for each in wanted]
-        if requests := [request for state in states for request in state.requests]:
-            raise Waiting(requests)
-        return [_decoded(_document_of(state)) for state in states]
+        states = together(partial(self._state, *each, alone) for each in wanted)
+        return [_decoded(_document_of(state)) for state in _ended(states)]
+
+    def of_old_files(self, depth: TrialKind) -> Trial:
+        """The first trial of the repro's old side on the old releases."""
+        (state,) = _ended([self._state_with(depth, self._old, old_files=True)])
+        return _decoded(_document_of(state))
+
+    def do_without_control(self, new: Toolset) -> None:
+        """From now on, a trial takes the repro's old side wherever its releases reject today's files."""
+        self._new_without_control = new
+        self.targets = ()
+
+    def takes_old_files(self, depth: TrialKind, toolset: Toolset) -> bool:
+        """Whether trials of these releases plan the old files. Those of the new releases never do."""
+        new = self._new_without_control
+        if new is None or toolset == new:
+            return False
+        if toolset == self._old:
+            return True
+        here, on_new = _ended([self._state_with(depth, each, old_files=False) for each in (toolset, new)])
+        if here.document is None:
+            return False
+        # A failure that the new releases have too is a finding, whose first release is being looked for.
+        trial = _decoded(here.document)
+        return trial.failed is not None and not fail_alike(trial, _decoded(_document_of(on_new)))
 
     def made(self, depth: TrialKind, toolset: Toolset) -> Trial | None:
         """The first trial of these releases, if there has been one."""
@@ -85,13 +109,27 @@ class Trials:
 
     def needs(self) -> dict[str, list[str]]:
         """Each resource, with the types of provider and the data sources that it depends on."""
-        state = self._context.operations.state_of(ListResources(self._context.repro_id), self._old)
-        if state.requests:
-            raise Waiting(state.requests)
-        return decompress(dict[str, list[str]], _document_of(state))
+        sides = [(self._new_without_control or self._old, False)]
+        if self._context.repro.old_experiment:
+            sides.append((self._old, True))
+        states = [
+            self._context.operations.state_of(ListResources(self._context.repro_id, old_files), toolset)
+            for toolset, old_files in sides
+        ]
+        listed = [decompress(dict[str, list[str]], _document_of(state)) for state in _ended(states)]
+        needs: dict[str, list[str]] = {}
+        for of_side in listed:
+            for address, needed in of_side.items():
+                needs[address] = list(dict.fromkeys([*needs.get(address, ()), *needed]))
+        return needs if all(listed) else {}  # an empty list may be one that could not be had
 
     def _state(
         self, depth: TrialKind, toolset: Toolset, number: int, alone: bool = False
+    ) -> OperationState[Trial]:
+        return self._state_with(depth, toolset, number, alone, old_files=self.takes_old_files(depth, toolset))
+
+    def _state_with(
+        self, depth: TrialKind, toolset: Toolset, number: int = 1, alone: bool = False, *, old_files: bool
     ) -> OperationState[Trial]:
         if depth == "apply":
             pins = (Pin(1, release) for release in (self._old.terraform, *self._old.providers))
@@ -99,11 +137,18 @@ class Trials:
         elif depth == "steps":
             toolset = replace(toolset, pins=self._context.search_space.candidates[0].pins)
         targets = self.targets if depth in ("plan", "apply") else ()
-        operation = TryReleases(self._context.repro_id, depth, number, targets, alone)
+        operation = TryReleases(self._context.repro_id, depth, number, targets, alone, old_files)
         state = self._context.operations.state_of(operation, toolset)
         if state.document:
             self.used.add((toolset.digest, operation))
         return state
+
+
+def _ended(states: list[OperationState[T]]) -> list[OperationState[T]]:
+    """Raises Waiting unless each has its document, or has been given up."""
+    if requests := [request for state in states for request in state.requests]:
+        raise Waiting(requests)
+    return states
 
 
 def _document_of(state: OperationState[T]) -> bytes:

@@ -14,6 +14,7 @@ from bisect_service.outcome.text import counted
 from bisect_service.planners.notes import on_constraints
 from bisect_service.planners.plan import JobKind, Plan, PlanContext
 from bisect_service.planners.trials import Trials, Waiting, phase, together
+from bisect_service.planners.upgrade_edit import reach_with_edit
 from bisect_service.planners.upgrade_reach import find_reach
 from bisect_service.planners.upgrade_releases import check_names, lines_of, named_in
 from bisect_service.planners.upgrade_timing import Slowdown, is_slow, slowdowns
@@ -72,7 +73,8 @@ class _Upgrade:
         self._old, self._new = old, self._path[-1].toolset
         self._trials = Trials(context, old)
         with phase("Applying on the old releases, and planning on the new"):
-            self._reach = find_reach(context, self._trials, old, self._new)
+            find = reach_with_edit if context.repro.old_experiment else find_reach
+            self._reach = find(context, self._trials, old, self._new)
         self._depths: list[TrialKind] = [*self._reach.depths]
         if with_own_steps:
             self._depths.append("steps")
@@ -141,7 +143,7 @@ class _Upgrade:
         depth = comparison.depth
         lasting = is_planned_again(difference, comparison.new[0])
         if comparison.counts[difference] < len(comparison.new):
-            return Traced(difference, None, None)
+            return self._traced(depth, difference, None, None)
 
         def shows(toolset: Toolset) -> bool | None:
             if self._trials.is_given_up(depth, toolset):
@@ -152,8 +154,17 @@ class _Upgrade:
         toolset = self._path[last_good].toolset
         repeats = self._trials.get((depth, toolset, number + 1) for number in range(_STEADY_TRIALS))
         if any(self._shows(comparison, trial, difference) for trial in repeats):
-            return Traced(difference, None, lasting)
-        return Traced(difference, (last_good, first_bad), lasting)
+            return self._traced(depth, difference, None, lasting)
+        return self._traced(depth, difference, (last_good, first_bad), lasting)
+
+    def _traced(
+        self, depth: TrialKind, difference: Difference, edge: tuple[int, int] | None, lasting: bool | None
+    ) -> Traced:
+        """Where the files change at the edge as well as a release, either may be the cause."""
+        before, after = (
+            self._trials.takes_old_files(depth, self._path[stop].toolset) for stop in edge or (0, -1)
+        )
+        return Traced(difference, edge, lasting, may_be_edit=before != after)
 
     def _edge(self, shows: Callable[[Toolset], bool | None], at_once: int) -> tuple[int, int]:
         """The last stop on the path that does not show something, and the first that does."""
@@ -169,7 +180,8 @@ class _Upgrade:
         return [each for some in found for each in some]
 
     def _trace_slowdown(self, slowdown: Slowdown) -> Traced:
-        return Traced(slowdown.difference, self._edge(partial(is_slow, self._trials, slowdown), 1), None)
+        edge = self._edge(partial(is_slow, self._trials, slowdown), 1)
+        return self._traced(slowdown.depth, slowdown.difference, edge, None)
 
     def _shows(self, comparison: _Compared, trial: Trial, difference: Difference) -> bool | None:
         """None if the trial failed in some other way, before it could show the difference."""

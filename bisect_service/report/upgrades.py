@@ -87,6 +87,10 @@ def what_happens(finding: Finding) -> str:
 
 def where_it_begins(finding: Finding) -> str:
     """The release that causes a finding, as far as that is known."""
+    return _release_behind(finding) + (", or from your edit" if finding.may_be_edit else "")
+
+
+def _release_behind(finding: Finding) -> str:
     if finding.flaky:
         return "only in some runs"
     if not (finding.component and finding.last_good and finding.first_bad):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from bisect_service.domain.components import KUBERNETES, TERRAFORM
 from bisect_service.domain.errors import InputError, Place
 from bisect_service.repro.files.links import followed
+from bisect_service.repro.files.old_side import OLD_SIDE, of_side, with_old_notes
 from bisect_service.repro.files.paths import LOCK_FILE, SPEC_NAMES
 from bisect_service.repro.hcl.module import OPENTOFU_REGISTRY, provider_source
 from bisect_service.repro.hcl.syntax import Source, check_source_sizes
@@ -28,8 +29,36 @@ def load_repro(files: Files) -> Repro:
     Raises InputError, with a file and line, for all but errors in Terraform's native syntax.
     One error names every module, file, variable and provider that is missing.
     """
+    repro = _load_side(of_side("", files))
+    if not (old_files := of_side(OLD_SIDE, files)):
+        return repro
+    try:
+        return _with_old_side(repro, _load_side(old_files))
+    except InputError as error:
+        raise InputError(str(error), Place(OLD_SIDE)) from None
+
+
+def _load_side(files: Files) -> Repro:
     with all_problems() as problems:
         return _load(files, problems)
+
+
+def _with_old_side(today: Repro, old: Repro) -> Repro:
+    """One run may take both sides in turn, so it gets every provider and service that either needs."""
+    if old.experiment.root != today.experiment.root:
+        raise InputError(
+            f"the old files must have the same root as today's, {today.experiment.root or '.'!r}"
+        )
+    cluster = today.experiment.cluster or old.experiment.cluster
+    aws = today.experiment.aws or old.experiment.aws
+    dropped = {name: said for name, said in old.providers.items() if name not in today.providers}
+    return replace(
+        today,
+        experiment=replace(today.experiment, cluster=cluster, aws=aws),
+        old_experiment=replace(old.experiment, cluster=cluster, aws=aws),
+        providers={**today.providers, **dropped},
+        notes=tuple(with_old_notes(list(today.notes), old.notes)),
+    )
 
 
 def _load(files: Files, problems: Problems) -> Repro:

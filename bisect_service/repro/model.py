@@ -60,5 +60,6 @@ class Repro:
     sources: Files  # the native-syntax files that some step loads, unedited, for the syntax check
     notes: tuple[str, ...]  # sentences for the result: what was changed or left out
     good: Mapping[str, Stated] = field(default_factory=dict)  # where it is said to work, by component
+    old_experiment: Experiment | None = None  # of the files as they were before an upgrade
     is_real: bool = False  # this process read the user's own files, so no run meets a stand-in
     left_out: tuple[str, ...] = ()  # the files that no run sees, which only this process knows of

@@ -26,6 +26,7 @@ class ReproOptions:
     symptoms: Sequence[str] = ()
     bad: Sequence[str] = ()  # NAME=VERSION
     good: Sequence[str] = ()  # likewise
+    may_be_undeclared: bool = False  # for the old side of an upgrade, which may lack a variable of today's
 
 
 def spec_keys(options: ReproOptions, spec: Spec, problems: Problems) -> dict[str, object]:
@@ -89,16 +90,18 @@ def _is_same_provider(one: str, other: str) -> bool:
     return one.lower().rpartition("/")[2] == other.lower().rpartition("/")[2]
 
 
-def variables_file(pairs: Sequence[str], root: Module, problems: Problems) -> bytes:
+def variables_file(options: ReproOptions, root: Module, problems: Problems) -> bytes:
     """A variables file that gives what --var gives. No message shows a value, which may be a secret."""
     types = root.variable_types
     is_doubtful = any(source.doubtful for source in root.files.values())
     lines = {}
-    for pair in pairs:
+    for pair in options.variables:
         name, equals, value = pair.partition("=")
         if not equals:
             problems.add(InputError("--var takes NAME=VALUE, and one has no equals sign"))
         elif name not in types and not is_doubtful:
+            if options.may_be_undeclared:
+                continue
             problems.add(
                 InputError(f"--var: the root module declares no variable {name!r}{suggestion(name, types)}")
             )

@@ -48,7 +48,7 @@ def _folders(experiment: Experiment) -> Iterator[dict[str, bytes]]:
     """The working folder at each step that runs Terraform."""
     files = dict(experiment.files)
     for step in experiment.steps:
-        files = {path: data for path, data in {**files, **step.write}.items() if path not in step.remove}
+        files = step.laid_over(files)
         if step.kind != "cluster":
             yield files
 

@@ -38,6 +38,13 @@ def failure_of(entry: Entry) -> ParsedRun:
     return parse_run([entry], (), ())
 
 
+def fail_alike(one: Trial, other: Trial) -> bool:
+    """Whether both trials fail before they have a plan, and with the same failure."""
+    if not (one.failed and other.failed):
+        return False
+    return failure_of(one.failed).signature == failure_of(other.failed).signature
+
+
 def in_words(failed: Entry) -> str | None:
     """A failure's headline, after the line of the configuration that its first error points at."""
     headline = failure_of(failed).headline

@@ -20,6 +20,7 @@ class Traced:
     difference: Difference
     edge: tuple[int, int] | None  # the last stop without it and the first with it; None if it is flaky
     lasting: bool | None
+    may_be_edit: bool = False
 
 
 def findings_of(traced: Iterable[Traced], path: Sequence[Stop]) -> list[Finding]:
@@ -70,6 +71,7 @@ def _finding(traced: Traced, path: Sequence[Stop]) -> Finding:
         first_bad=moved.label if has_edge else None,
         lasting=traced.lasting,
         flaky=traced.edge is None,
+        may_be_edit=traced.may_be_edit,
     )
 
 

@@ -6,6 +6,8 @@ import zlib
 from contextlib import closing
 from pathlib import Path
 
+from tests.end_to_end.test_repositories import write
+
 INPUTS = Path(__file__).parents[1] / "inputs"
 NOISY = """
 variable "password" {
@@ -59,6 +61,13 @@ def git(folder, *arguments):
     ).stdout
 
 
+def commit(folder, files):
+    """Makes a repository of these files."""
+    write(folder, files)
+    for arguments in (("init",), ("add", "--all"), ("commit", "-m", "The old releases")):
+        git(folder, *arguments)
+
+
 def test_a_value_that_changes_with_no_error(tfbisect):
     moves = ("--from", "terraform=1.9.8", "--to", "terraform=1.14.5")
     result = tfbisect.json("upgrade", INPUTS / "silent-change", *moves, "--check", status=1)
@@ -96,11 +105,8 @@ def test_ids_times_and_secrets_are_no_findings_and_no_secret_is_stored(tfbisect)
 
 def test_a_pull_request_that_raises_two_providers_of_which_one_forces_a_replacement(tfbisect):
     files = {"main.tf": KEEPS_NULL, ".terraform-version": "1.9.8\n"}
-    folder = tfbisect.folder / tfbisect.repro(
-        files | {".terraform.lock.hcl": lock_file(null="3.2.3", random="3.1.0")}
-    )
-    for arguments in (("init",), ("add", "--all"), ("commit", "-m", "The old releases")):
-        git(folder, *arguments)
+    folder = tfbisect.folder / "repository"
+    commit(folder, files | {".terraform.lock.hcl": lock_file(null="3.2.3", random="3.1.0")})
     (folder / ".terraform.lock.hcl").write_text(lock_file(null="3.2.4", random="3.4.1"))
     status = git(folder, "status", "--porcelain", "--ignored")
     markdown, _ = tfbisect("upgrade", folder, "--from", "HEAD", "--check", "--markdown", status=1)
@@ -112,8 +118,38 @@ def test_a_pull_request_that_raises_two_providers_of_which_one_forces_a_replacem
             "(hashicorp/random after 3.1.0, by 3.4.1). Safe up to hashicorp/null 3.2.4.**"
         )
     )
-    assert "Only the versions" not in markdown
+    assert "edit" not in markdown
     assert git(folder, "status", "--porcelain", "--ignored") == status
+
+
+def test_what_an_edit_does_by_itself_is_no_finding(tfbisect):
+    silent = (INPUTS / "silent-change/main.tf").read_text()
+    secret = 'variable "password" {\n default = "Old-hunter2"\n sensitive = true\n}\n'
+    gone = secret + 'resource "terraform_data" "gone" { input = var.password }\n'
+    folder = tfbisect.folder / "repository"
+    commit(folder, {"main.tf": silent, "gone.tf": gone, ".terraform-version": "1.11.2"})
+    (folder / "gone.tf").unlink()
+    write(folder, {"added.tf": 'resource "terraform_data" "added" {}', ".terraform-version": "1.13.5"})
+    result = tfbisect.json("upgrade", folder, "--from", "HEAD")
+    assert [(each["address"], each["may_be_edit"]) for each in result["findings"]] == [
+        ("terraform_data.db", False),
+        ("output.db_zone", False),
+    ]
+    assert any(note.startswith("Of the old files: The value of password") for note in result["notes"])
+
+
+def test_an_edit_that_the_old_releases_reject_through_a_service(tfbisect, shared_server):
+    text = 'resource "terraform_data" "same" { input = %s }\nresource "terraform_data" "%s" {}\n'
+    folder = tfbisect.folder / "repository"
+    commit(folder, {"main.tf": text % ('"a"', "before"), ".terraform-version": "1.9.8"})
+    # This function is new in Terraform 1.10.
+    write(folder, {"main.tf": text % ('ephemeralasnull("a")', "after"), ".terraform-version": "1.10.0"})
+    result = tfbisect.json("upgrade", folder, "--from", "HEAD", "--server", shared_server)
+    assert [(each["kind"], each["address"], each["may_be_edit"]) for each in result["findings"]] == [
+        ("delete", "terraform_data.before", True),
+        ("create", "terraform_data.after", True),
+    ]
+    assert "or from your edit" in result["summary"]
 
 
 def test_what_does_not_need_a_provider_that_cannot_work_is_still_applied(tfbisect):

@@ -251,10 +251,10 @@ async def test_a_provider_that_this_terraform_cannot_talk_to_is_not_taken_as_rep
 async def test_a_job_needs_opentofus_list_only_if_it_names_opentofu(database, monkeypatch):
     listing = ScriptedServices.releases
 
-    async def firewalled(shop, product, *arguments):
+    async def firewalled(shop, product, *arguments, **named):
         if product == "opentofu":
             raise Fault("could not list opentofu")
-        return await listing(shop, product, *arguments)
+        return await listing(shop, product, *arguments, **named)
 
     monkeypatch.setattr(ScriptedServices, "releases", firewalled)
     result = await play(database, lambda task: BUG if minor(task) > 13 else None, quick=True)

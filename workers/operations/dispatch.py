@@ -53,9 +53,9 @@ async def _output_of(operation: Operation[Any], work: OperationWork) -> object:
         case Reduce():
             return await _reduce(operation, work)
         case TryReleases():
-            return await try_releases(operation, work.runner, work.repro.experiment, work.task.toolset)
+            return await try_releases(operation, work.runner, work.repro, work.task.toolset)
         case ListResources():
-            return await list_resources(work.runner, work.repro.experiment, work.task.toolset)
+            return await list_resources(operation, work.runner, work.repro, work.task.toolset)
     raise Fault(f"this worker cannot perform {operation.name}")
 
 

@@ -1,19 +1,20 @@
 """Makes the trials of an upgrade check: runs whose plans are kept."""
 
 import secrets
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from bisect_service.domain.documents import Json
 from bisect_service.domain.experiment import Experiment, Mode, Step, Toolset
-from bisect_service.domain.operations import TryReleases
+from bisect_service.domain.operations import ListResources, TryReleases
 from bisect_service.domain.transcript import Transcript
 from bisect_service.domain.trials import FIRST_PLAN, PLAN_AFTER_APPLY, Changes, Depth, Trial
 from bisect_service.outcome.diagnostics import Diagnostic, split_output
 from bisect_service.repro.clock import reads_clock
+from bisect_service.repro.model import Repro
 from bisect_service.upgrade.dependencies import needs_in
 from bisect_service.upgrade.plan_values import PlanReader
+from workers.operations.trial_steps import starting_from, with_steps
 from workers.runner import Runner
 from workers.terraform.cell_run import PlanWatch
 from workers.terraform.commands import runs_terraform
@@ -30,8 +31,9 @@ _OLD_APPLY, _NEW_PLAN, _PLAN_AGAIN = 1, 2, 4
 _OF_TARGETING = "Resource targeting is in effect"
 
 
-async def try_releases(order: TryReleases, runner: Runner, experiment: Experiment, toolset: Toolset) -> Trial:
+async def try_releases(order: TryReleases, runner: Runner, repro: Repro, toolset: Toolset) -> Trial:
     """One trial, with a real init."""
+    experiment = _side(repro, order.old_files)
     reader = PlanReader(_KEY_FOR_SECRETS, experiment.held.scrub) if experiment.held else PlanReader()
     plans: dict[int, Changes] = {}
 
@@ -43,7 +45,9 @@ async def try_releases(order: TryReleases, runner: Runner, experiment: Experimen
         return await _try_own_steps(order, runner, experiment, toolset, reader)
     # A value that follows the clock must differ from the applied one in every trial, and not only in some.
     watch = PlanWatch(keep, in_later_second=order.depth == "apply" and reads_clock(experiment))
-    stepped = _with_steps(experiment, _STEPS[order.depth], order.targets)
+    stepped = with_steps(experiment, _STEPS[order.depth], order.targets)
+    if order.depth == "apply" and repro.old_experiment:
+        stepped = starting_from(with_steps(repro.old_experiment, _STEPS["apply"], order.targets), stepped)
     transcript = await runner.run(stepped, toolset, Mode.INIT, alone=order.alone, watch=watch)
     failures = [replace(entry, expect="pass") for entry in transcript if entry.exit_code != 0]
     if order.depth != "apply":
@@ -89,31 +93,21 @@ def _seconds(transcript: Transcript, names: Mapping[int, str]) -> dict[str, floa
     return seconds
 
 
-async def list_resources(runner: Runner, experiment: Experiment, toolset: Toolset) -> dict[str, list[str]]:
+async def list_resources(
+    order: ListResources, runner: Runner, repro: Repro, toolset: Toolset
+) -> dict[str, list[str]]:
     """Each resource, with the types of provider and the data sources that it depends on.
 
     Empty if Terraform cannot list them whole.
     """
     graph = Step("command", ("graph", "-type=plan"))
-    last = (await runner.run(_with_steps(experiment, [graph], ()), toolset, Mode.INIT))[-1]
+    last = (await runner.run(with_steps(_side(repro, order.old_files), [graph], ()), toolset, Mode.INIT))[-1]
     is_whole = last.exit_code == 0 and " bytes left out]" not in last.output
     return needs_in(last.output) if is_whole else {}
 
 
-def _with_steps(experiment: Experiment, steps: Sequence[Step], targets: Sequence[str]) -> Experiment:
-    """The experiment with these steps, each with the variables of its own first step."""
-    flags = shlex.join(f"-target={address}" for address in targets)
-
-    def like(first: Step) -> tuple[Step, ...]:
-        env = dict(first.env)
-        if flags:
-            for name in ("TF_CLI_ARGS_plan", "TF_CLI_ARGS_apply"):
-                env[name] = f"{env.get(name, '')} {flags}"
-        made = [replace(step, vars=first.vars, env=env) for step in steps]
-        return (replace(made[0], write=first.write, remove=first.remove), *made[1:])
-
-    held = experiment.held and replace(experiment.held, steps=like(experiment.held.steps[0]))
-    return replace(experiment, steps=like(experiment.steps[0]), held=held)
+def _side(repro: Repro, old_files: bool) -> Experiment:
+    return repro.old_experiment if old_files and repro.old_experiment else repro.experiment
 
 
 def _warnings(transcript: Transcript) -> list[str]:

@@ -7,6 +7,7 @@ from bisect_service.domain.errors import InputError
 from bisect_service.domain.experiment import KUBECONFIG
 from bisect_service.repro.files.choosing import Choice, choose
 from bisect_service.repro.files.links import links_in
+from bisect_service.repro.files.old_side import of_side, sides_of
 from bisect_service.repro.files.paths import (
     Budget,
     clean_path,
@@ -71,11 +72,13 @@ def accept(files: Files) -> Accepted:
 def accept_choice(choice: Choice) -> Accepted:
     """Takes the secrets out of the files that were chosen for storage."""
     kept, notes = dict(choice.files), list(choice.notes)
-    check_source_sizes(kept)
-    kubeconfig = posixpath.join(spec_or_default(kept).root, KUBECONFIG)
-    if kubeconfig in kept and not _runs_without_cluster(kept):
-        notes.append(f"{kubeconfig} was left out: the test cluster's credentials take its place.")
-        del kept[kubeconfig]
+    for side in sides_of(kept):
+        files = of_side(side, kept)
+        check_source_sizes(files)
+        kubeconfig = posixpath.join(spec_or_default(files).root, KUBECONFIG)
+        if kubeconfig in files and not _runs_without_cluster(files):
+            notes.append(f"{side}{kubeconfig} was left out: the test cluster's credentials take its place.")
+            del kept[side + kubeconfig]
     concealed = conceal(kept, choice.private, choice.withheld)
     return Accepted(concealed, kept, choice.unstored, choice.left_out, notes + concealed.notes)
 

@@ -5,13 +5,21 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 
 from bisect_service.domain.errors import InputError
 from bisect_service.domain.experiment import KUBECONFIG
 from bisect_service.repro.files.ignoring import IGNORE_FILE, IgnoreRules, OuterIgnoreFile
 from bisect_service.repro.files.links import Links, follow, real_paths
 from bisect_service.repro.files.needs import Needs, find_needs
+from bisect_service.repro.files.old_side import (
+    OLD_SIDE,
+    in_side,
+    of_side,
+    paths_of_side,
+    sides_of,
+    with_old_notes,
+)
 from bisect_service.repro.files.paths import (
     CONFIG_SUFFIXES,
     MAX_BYTES,
@@ -66,7 +74,29 @@ def choose(
     outer: Sequence[OuterIgnoreFile] = (),
 ) -> Choice:
     """Sorts a folder's files, and reads no more of them than the limits allow."""
-    return _Choosing(paths, links, read, size_of, outer).run()
+
+    def choose_in(side: str) -> Choice:
+        return _Choosing(
+            paths_of_side(side, paths),
+            of_side(side, links),
+            lambda path: read(side + path),
+            lambda path: size_of(side + path),
+            outer,
+        ).run()
+
+    choices = [choose_in(side) for side in sides_of(paths)]
+    return reduce(_with_old_side, choices)
+
+
+def _with_old_side(today: Choice, old: Choice) -> Choice:
+    return Choice(
+        today.files | in_side(OLD_SIDE, old.files),
+        today.private | {OLD_SIDE + path for path in old.private},
+        today.withheld | {OLD_SIDE + path for path in old.withheld},
+        today.unstored | in_side(OLD_SIDE, old.unstored),
+        today.left_out + [OLD_SIDE + path for path in old.left_out],
+        with_old_notes(today.notes, old.notes),
+    )
 
 
 class _Choosing:

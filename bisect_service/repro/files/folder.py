@@ -34,12 +34,20 @@ def accept_folder(path: Path) -> Accepted:
 
 def accept_entries(folder: Path, entries: Entries) -> Accepted:
     """Sorts out what may be stored of a repro whose top is this folder."""
+    entries = with_links_read(folder, entries)
     links = links_in({name: entry for name, entry in entries.items() if isinstance(entry, bytes)})
-    for name, entry in entries.items():
-        if isinstance(entry, Path) and entry.is_symlink():
-            links[name] = _target(entry, folder)
-    read, size_of = partial(_read, entries, links), partial(_size_of, entries)
+    read, size_of = partial(_read, entries), partial(_size_of, entries)
     return accept_choice(choose(entries, links, read, size_of, _outer_ignore_files(folder)))
+
+
+def with_links_read(folder: Path, entries: Entries) -> Entries:
+    """The entries of a repro whose top is this folder, with a `Link` for each link on disk."""
+    return {
+        name: Link(os.fsencode(_target(entry, folder)))
+        if isinstance(entry, Path) and entry.is_symlink()
+        else entry
+        for name, entry in entries.items()
+    }
 
 
 @contextmanager
@@ -101,9 +109,7 @@ def _size_of(entries: Entries, name: str) -> int:
     return 0 if is_folder_mark(name) else entry.lstat().st_size
 
 
-def _read(entries: Entries, links: dict[str, str], name: str) -> bytes:
-    if name in links:
-        return Link(os.fsencode(links[name]))
+def _read(entries: Entries, name: str) -> bytes:
     if is_folder_mark(name):
         return b""
     entry = entries[name]

@@ -42,8 +42,10 @@ def refuse_placeholders(files: Files) -> None:
 
 def refuse_unheld(repro: Repro) -> None:
     """Raises InputError if the repro has placeholders, and this process does not hold the real files."""
-    if not repro.is_real:
-        for files in (repro.experiment.files, *(step.write for step in repro.experiment.steps)):
+    if repro.is_real:
+        return
+    for experiment in filter(None, (repro.experiment, repro.old_experiment)):
+        for files in (experiment.files, *(step.write for step in experiment.steps)):
             refuse_placeholders(files)
 
 

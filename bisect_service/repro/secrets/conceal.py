@@ -5,11 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 
 from bisect_service.domain.errors import Place
 from bisect_service.domain.experiment import Link
 from bisect_service.repro.files.links import followed, links_in, real_paths
+from bisect_service.repro.files.old_side import in_side, of_side, paths_of_side, sides_of, with_old_notes
 from bisect_service.repro.files.paths import SOURCE_SUFFIXES, SPEC_NAMES, is_backup
 from bisect_service.repro.files.placeholders import is_placeholder, marked_private, placeholder_for
 from bisect_service.repro.hcl.syntax import Edit, Node
@@ -47,8 +48,22 @@ def conceal(files: Files, private: Collection[str], withheld: Collection[str]) -
 
     The `private` files are also searched for whatever looks like a secret. A file that is `withheld`
     becomes a placeholder, unless stand-ins have replaced all of its values.
+
+    The two sides of an upgrade share their stand-ins, so a secret that either knows of is taken out of both.
     """
-    return _Concealing(files).run(private, withheld)
+    all_text = cache(lambda: "\n".join(map(readable, files.values())))
+    masks = Masks(lambda text: text in all_text())
+    sides = {side: _Concealing(of_side(side, files), masks) for side in sides_of(files)}
+    for concealing in sides.values():
+        concealing.replace_known_secrets()
+    known = dict(masks.given)
+    whole = Concealed({}, stand_ins=masks.given)
+    for side, concealing in sides.items():
+        part = concealing.finish(known, paths_of_side(side, private), paths_of_side(side, withheld))
+        whole.files |= in_side(side, part.files)
+        whole.spellings |= in_side(side, part.spellings)
+        whole.notes = with_old_notes(whole.notes, part.notes) if side else part.notes
+    return whole
 
 
 def masked_text(text: str, masks: Masks | None = None) -> str:
@@ -64,26 +79,26 @@ def masked_text(text: str, masks: Masks | None = None) -> str:
 
 
 class _Concealing:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, masks: Masks) -> None:
         self._real_paths = real_paths(files, links_in(files))
         self._files = followed(files)
-        self._masks = Masks(lambda text: text in self._all_text)
+        self._masks = masks
         self._result = Concealed(dict(files), stand_ins=self._masks.given)
         self._notes: list[tuple[str, str]] = []  # each with the file that it is about
         self._spec = spec = spec_or_default(self._files)
         steps, var_files = [each.step for each in spec.steps], spec.var_file_paths(self._files)
         self._found = SecretValues(self._files, steps, spec.root, spec.overlays, var_files)
 
-    @cached_property
-    def _all_text(self) -> str:
-        return "\n".join(map(readable, self._files.values()))
-
-    def run(self, private: Collection[str], withheld: Collection[str]) -> Concealed:
+    def replace_known_secrets(self) -> None:
+        """Replaces the values that the configuration itself shows to be secret."""
         self._replace_in_sources()
         self._replace_in_spec()
         self._replace_in_data_files()
         self._replace_assignments()
-        known = {real: mask for real, mask in self._masks.given.items() if self._is_unmistakable(real)}
+
+    def finish(self, known: dict[str, str], private: Collection[str], withheld: Collection[str]) -> Concealed:
+        """Replaces the copies of `known` secrets, and deals with the private files."""
+        known = {real: mask for real, mask in known.items() if self._is_unmistakable(real)}
         searched = sorted((self._files.keys() & private).difference(withheld))
         for path in searched:
             self._rewrite(path, masked_text(readable(self._result.files[path]), self._masks))

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
-from bisect_service.domain.experiment import Held, Link, digest_of
+from bisect_service.domain.experiment import Experiment, Held, Link, digest_of
 from bisect_service.repro.files.accept import Accepted
+from bisect_service.repro.files.old_side import OLD_SIDE, of_side
 from bisect_service.repro.files.placeholders import is_folder_mark, is_placeholder, refuse_placeholders
 from bisect_service.repro.hcl.syntax import Source
 from bisect_service.repro.load import load_repro
@@ -37,23 +38,34 @@ class Holding:
         unstored = self.accepted.unstored
         if real_files == files and not unstored:
             return repro
-        stored = repro.experiment
-        real = stored if real_files == files else load_repro(real_files).experiment
-        if real.digest == stored.digest and not unstored:
+        real = repro if real_files == files else load_repro(real_files)
+        if not unstored and not repro.old_experiment and real.experiment.digest == repro.experiment.digest:
             return repro
+        scrub = self._scrubber(repro)
+        old = None
+        if repro.old_experiment and real.old_experiment:
+            old = self._holding(repro.old_experiment, real.old_experiment, of_side(OLD_SIDE, unstored), scrub)
+        return replace(
+            repro,
+            experiment=self._holding(repro.experiment, real.experiment, of_side("", unstored), scrub),
+            old_experiment=old,
+            sources=_sources_to_check(repro.sources, real_files),
+        )
+
+    def _holding(
+        self, stored: Experiment, real: Experiment, unstored: dict[str, bytes], scrub: Callable[[str], str]
+    ) -> Experiment:
+        """The stored experiment, with what the real one has in its place held for its runs."""
         differing = {path: data for path, data in real.files.items() if stored.files.get(path) != data}
         objects = real.objects if real.objects != stored.objects else ()
         first, *later = real.steps
         first = replace(first, remove=(*first.remove, *filter(is_folder_mark, unstored)))
-        held = Held(
-            unstored | differing, (first, *later), objects, self._scrubber(repro), real.release_overlays
-        )
+        held = Held(unstored | differing, (first, *later), objects, scrub, real.release_overlays)
         identity = real.digest + digest_of(unstored) if unstored else real.digest
         held_key = hmac.new(self.key(), identity.encode(), "sha256").hexdigest()
         # A private variables file can decide whether there is a cluster, and which files are generated.
         shared = {path: data for path, data in stored.files.items() if path in real.files}
-        experiment = replace(stored, files=shared, cluster=real.cluster, held=held, held_key=held_key)
-        return replace(repro, experiment=experiment, sources=_sources_to_check(repro.sources, real_files))
+        return replace(stored, files=shared, cluster=real.cluster, held=held, held_key=held_key)
 
     def _scrubber(self, repro: Repro) -> Callable[[str], str]:
         accepted = self.accepted
