@@ -211,8 +211,8 @@ def test_a_checkout_that_is_not_the_merge_needs_a_base(pull_request):
 
 @pytest.mark.parametrize("given", [{"base": "origin/main"}, {"event": "push"}])
 def test_a_named_base_and_the_commit_before_a_push_are_fetched(pull_request, given):
-    """The refusal of a new folder names the base, and costs no run."""
+    """The answer for a new folder names the base, and costs no run."""
     shutil.copytree(pull_request.clone / "envs/plain one", pull_request.clone / "new")
     status, summary = pull_request.on_github(folders="new", **given)
-    assert status == 2
-    assert f"new is not in {pull_request.base}" in summary
+    assert status == 0
+    assert f"this root module is not in {pull_request.base}" in summary
