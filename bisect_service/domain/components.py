@@ -11,6 +11,7 @@ TERRAFORM = "terraform"
 OPENTOFU = "opentofu"
 KUBERNETES = "kubernetes"
 ETCD = "etcd"
+AWS_PROVIDER = "hashicorp/aws"
 KUBERNETES_PROVIDER = "hashicorp/kubernetes"
 
 # An engine is Terraform or OpenTofu.

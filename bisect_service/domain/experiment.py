@@ -122,6 +122,9 @@ class Experiment:
     root: str = ""  # the folder in which Terraform runs. Paths in `files` and in steps do not start there
     release_overlays: tuple[ReleaseOverlay, ...] = ()  # a step takes the first that suits its releases
     aws: str = ""  # the emulator that stands in for AWS, as AWS_EMULATOR names it, if the repro has one
+    # The profiles that it must know, each with its account or "", and the `host:port`s that it answers for.
+    aws_profiles: Mapping[str, str] = field(default_factory=dict)
+    aws_endpoints: tuple[str, ...] = ()
 
     @cached_property
     def digest(self) -> str:

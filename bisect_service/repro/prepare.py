@@ -8,6 +8,7 @@ from functools import cache
 
 from bisect_service.domain.errors import InputError, Place
 from bisect_service.domain.experiment import KUBECONFIG, Experiment, KubeObject, Link, Step
+from bisect_service.repro.aws import AwsNeeds, needs_of_aws, with_emulator
 from bisect_service.repro.files.links import follow, links_in, real_paths
 from bisect_service.repro.files.paths import (
     CONFIG_SUFFIXES,
@@ -104,11 +105,18 @@ class _Preparation:
             given = spec.reported.kubernetes or objects or any(step.objects for step in steps)
             cluster = bool(given) or any(to_cluster.wants_cluster for to_cluster in cluster_edits[1:])
 
-        first = previous = self._files_for_run(base, cluster_edits[0] if cluster else None)
+        environments = [steps[0].env, *(step.env for step in steps)]
+        of_aws = list(map(needs_of_aws, [base, *working_folders], [inputs[0], *inputs], environments))
+        has_aws = any(each.is_used for each in of_aws[1:]) if spec.aws is None else spec.aws
+        if not has_aws:
+            of_aws = [AwsNeeds() for _ in of_aws]
+
+        first = previous = self._files_for_run(base, cluster_edits[0] if cluster else None, of_aws[0])
         for index, working_folder in enumerate(working_folders):
             if steps[index].kind == "cluster":
                 continue
-            current = self._files_for_run(working_folder, cluster_edits[index + 1] if cluster else None)
+            to_cluster = cluster_edits[index + 1] if cluster else None
+            current = self._files_for_run(working_folder, to_cluster, of_aws[index + 1])
             # A folder's mark is laid with the first files and then removed, which leaves the folder.
             marks = {path: data for path, data in current.items() if is_folder_mark(path)}
             first = first | marks
@@ -126,6 +134,8 @@ class _Preparation:
         experiment = Experiment(
             first, tuple(steps), cluster, objects, has_modules, spec.timeout, root=self._root
         )
+        if has_aws:
+            experiment = with_emulator(experiment, of_aws)
         sources = {path: source.data for path, source in sorted(self._parsed.items()) if not source.is_json}
         return Prepared(experiment, distinct, sources, list(dict.fromkeys(self._notes)))
 
@@ -271,7 +281,7 @@ class _Preparation:
         return edits
 
     def _files_for_run(
-        self, working_folder: WorkingFolder, to_cluster: KubeconfigEdits | None
+        self, working_folder: WorkingFolder, to_cluster: KubeconfigEdits | None, of_aws: AwsNeeds
     ) -> dict[str, bytes]:
         """The working folder's files as a run sees them. `to_cluster` is None without a cluster."""
         layout = self._layouts[working_folder]
@@ -288,9 +298,10 @@ class _Preparation:
                 raise InputError("a generated file needs this name; rename it", Place(layout.origins[path]))
             folder.pop(kubeconfig, None)
             folder |= to_cluster.generated
-            for path, changes in to_cluster.edits.items():
+        for service in (to_cluster or KubeconfigEdits(), of_aws):
+            for path, changes in service.edits.items():
                 edits.setdefault(path, []).extend(changes)
-            self._notes += to_cluster.notes
+            self._notes += service.notes
         by_file: dict[str, list[Edit]] = defaultdict(list)  # an edit goes through a link, to the file itself
         for path, changes in edits.items():
             by_file[layout.real_paths[path]] += changes

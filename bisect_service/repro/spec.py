@@ -33,6 +33,7 @@ _TOP_KEYS = (
     "symptom",
     "accept",
     "cluster",
+    "aws",
     "steps",
     "overlays",
     "timeout",
@@ -89,6 +90,7 @@ class Spec:
     symptom: tuple[Pattern, ...] = ()
     accept: tuple[Pattern, ...] = ()
     cluster: bool | None = None  # None leaves it to the configuration
+    aws: bool | None = None  # likewise
     object_files: tuple[Stated, ...] = ()
     steps: tuple[StepSpec, ...] = (StepSpec(Step("plan")),)
     timeout: float = Experiment.timeout
@@ -164,6 +166,7 @@ def read_spec(file: str, text: str) -> Spec:
         symptom=_patterns(top.get("symptom"), "symptom"),
         accept=_patterns(top.get("accept"), "accept"),
         cluster=switch,
+        aws=_SWITCH[_choice(top["aws"], "aws", _SWITCH)] if "aws" in top else None,
         object_files=_object_files(cluster) if switch is None else (),
         steps=steps,
         timeout=_timeout(top["timeout"]) if "timeout" in top else Spec.timeout,

@@ -36,6 +36,9 @@ class EchoLease:
     def takes(self, step):
         return False
 
+    async def observed(self, entry):
+        return entry
+
 
 class EchoService:
     def __init__(self, launcher):

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from bisect_service.domain.experiment import Experiment
 from workers.kubernetes.client import CLUSTER_AGENT, ClusterClient, ClusterPrograms
 from workers.sandbox.launcher import Launcher
-
-MAX_IDLE_SECONDS = 15 * 60
+from workers.services.protocol import MAX_IDLE_SECONDS
 
 
 @dataclass(frozen=True)

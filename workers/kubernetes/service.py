@@ -47,6 +47,9 @@ class ClusterLease:
         seconds = time.monotonic() - started
         return Entry(number, CLUSTER_APPLY, applied.exit_code, applied.output, seconds, step.expect)
 
+    async def observed(self, entry: Entry) -> Entry:
+        return entry
+
 
 class KubernetesService:
     """Gives each cell a clean cluster with its starting objects. `BackingService` describes the methods.

@@ -8,6 +8,7 @@ import shutil
 import uuid
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from bisect_service.domain.errors import Fault, NoSandbox
 from bisect_service.settings import SANDBOXES, Settings
@@ -18,6 +19,7 @@ from workers.sandbox.rootfs import ensure_root
 from workers.sandbox.runner_client import RUNNER_AGENT, RunnerClient
 from workers.sandbox.sandbox import Sandbox
 from workers.toolchains.cache import Toolchains
+from workers.toolchains.runtimes import SHELL, Runtime
 
 NO_SANDBOX = "no sandbox works on this machine: "
 ADVICE = {
@@ -34,6 +36,13 @@ MAX_START_SECONDS = 60
 
 class NoEngine(Fault):
     """No Docker engine on this machine answers."""
+
+
+class _Program(NamedTuple):
+    """What a sandbox runs."""
+
+    agent: str
+    runtime: Runtime
 
 
 class Launcher:
@@ -71,11 +80,11 @@ class Launcher:
 
     def start_runner(self) -> RunnerClient:
         """Starts, in the background, a sandbox for Terraform to run in."""
-        return RunnerClient(self._start(RUNNER_AGENT))
+        return RunnerClient(self._start(_Program(RUNNER_AGENT, SHELL)))
 
-    def start_service(self, agent: str) -> Sandbox:
+    def start_service(self, agent: str, runtime: Runtime = SHELL) -> Sandbox:
         """Starts, in the background, a backing service's sandbox. `agent` is a class, as module:name."""
-        return self._start(agent)
+        return self._start(_Program(agent, runtime))
 
     async def sweep(self) -> None:
         """Removes what dead processes left behind. Starting the first sandbox does so too."""
@@ -93,11 +102,11 @@ class Launcher:
         shutil.rmtree(self._own, ignore_errors=True)
         self._held.close()
 
-    def _start(self, agent: str) -> Sandbox:
+    def _start(self, program: _Program) -> Sandbox:
         if self._closed:
             raise Fault("the worker is shutting down")
         name = uuid.uuid4().hex
-        sandbox = Sandbox(name, lambda: self._open(agent, name))
+        sandbox = Sandbox(name, lambda: self._open(program, name))
         self._sandboxes.add(sandbox)
         sandbox.life.add_done_callback(lambda _: self._forget(sandbox))
         return sandbox
@@ -106,10 +115,13 @@ class Launcher:
         self._sandboxes.discard(sandbox)
         shutil.rmtree(self._own / "links" / sandbox.name, ignore_errors=True)
 
-    async def _connect(self, backend: Backend, agent: str, name: str) -> Connection:
-        read_only = {RUNTIME: await self._toolchains.runtime(), TOOLS: self._toolchains.tools_dir}
+    async def _connect(self, backend: Backend, program: _Program, name: str) -> Connection:
+        read_only = {
+            RUNTIME: await self._toolchains.runtime(program.runtime),
+            TOOLS: self._toolchains.tools_dir,
+        }
         writable = {}
-        if agent == RUNNER_AGENT:
+        if program.agent == RUNNER_AGENT:
             limits = self._runner_limits
             read_only[LINK] = self._own / "links" / name
             read_only[LINK].mkdir(exist_ok=True)
@@ -117,18 +129,20 @@ class Launcher:
         else:
             limits = self._service_limits
             writable[LINK] = self._own / "links"
-        return await backend.start(SandboxSpec(agent, self._own.name, limits, read_only, writable))
+        return await backend.start(SandboxSpec(program.agent, self._own.name, limits, read_only, writable))
 
-    async def _open(self, agent: str, name: str) -> Connection:
+    async def _open(self, program: _Program, name: str) -> Connection:
+        if program.runtime != SHELL:  # a failure to fetch it says nothing of any back end
+            await self._toolchains.runtime(program.runtime)
         if self._chosen is None:
-            backend, connection = await self._first_that_starts(agent, name)
+            backend, connection = await self._first_that_starts(program, name)
             self._chosen = self._chosen or backend
             if backend is self._chosen:
                 return connection
             await connection.close()  # another sandbox chose first, and all must be of one kind
-        return await self._connect(self._chosen, agent, name)
+        return await self._connect(self._chosen, program, name)
 
-    async def _first_that_starts(self, agent: str, name: str) -> tuple[Backend, Connection]:
+    async def _first_that_starts(self, program: _Program, name: str) -> tuple[Backend, Connection]:
         reasons = {}
         for candidate in self._candidates:
             try:
@@ -138,7 +152,7 @@ class Launcher:
                 continue
             for backend in backends:
                 try:
-                    return backend, await _once_answering(await self._connect(backend, agent, name))
+                    return backend, await _once_answering(await self._connect(backend, program, name))
                 except (Fault, OSError) as reason:
                     reasons[candidate] = str(reason)
         raise NoSandbox(NO_SANDBOX + "; or ".join(f"{ADVICE[each]} ({why})" for each, why in reasons.items()))

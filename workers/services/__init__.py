@@ -1,6 +1,6 @@
 """Backing services: the servers that a cell's providers talk to, each in a sandbox of its own.
 
-The Kubernetes cluster is one, and is the model to follow. To add another:
+The Kubernetes cluster is one, and the emulated AWS a smaller one to follow. To add another:
 
 1. Write its agent in a folder of `workers/agent/`. The agent starts the server, resets the server between
    cells, and lets runners in through `relay.Entrances`.

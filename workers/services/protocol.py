@@ -9,6 +9,8 @@ from bisect_service.domain.transcript import Entry
 from workers.agent.protocol import Port
 from workers.sandbox.runner_client import RunnerClient
 
+MAX_IDLE_SECONDS = 15 * 60  # after which a server that no cell uses is stopped
+
 
 class CellNeeds(NamedTuple):
     """The cell that a service is to be made ready for."""
@@ -26,6 +28,7 @@ class ServiceAccess(NamedTuple):
     ticket: str  # the secret that the runner's agent shows to the service's agent
     files: Mapping[str, bytes] = {}  # laid in the working folder before the first step
     environment: Mapping[str, str] = {}  # given to every command; a step's own `env` wins
+    home_files: Mapping[str, bytes] = {}  # laid in the home folder
 
 
 class Lease(Protocol):
@@ -44,6 +47,9 @@ class Lease(Protocol):
 
     async def take_step(self, number: int, step: Step) -> Entry:
         """Carries out a step that `takes` accepted."""
+
+    async def observed(self, entry: Entry) -> Entry:
+        """Adds what the service saw of a command that has just ended to the command's entry."""
 
 
 class BackingService(Protocol):

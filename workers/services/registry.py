@@ -1,5 +1,6 @@
 """The list of backing services."""
 
+from workers.aws.service import AwsService
 from workers.kubernetes.service import KubernetesService
 from workers.sandbox.launcher import Launcher
 from workers.services.protocol import BackingService
@@ -7,4 +8,4 @@ from workers.services.protocol import BackingService
 
 def backing_services(launcher: Launcher, slots: int) -> list[BackingService]:
     """Makes one of each service, for a runner that has at most `slots` cells under way."""
-    return [KubernetesService(launcher, slots)]
+    return [KubernetesService(launcher, slots), AwsService(launcher, slots)]

@@ -13,7 +13,7 @@ from bisect_service.domain.errors import Fault
 from bisect_service.domain.experiment import Expect, Experiment, Mode, Release, ReleaseOverlay, Toolset
 from bisect_service.domain.transcript import Entry, Transcript
 from bisect_service.repro.release_overlays import overlay_for
-from workers.agent.protocol import WORK
+from workers.agent.protocol import HOME, WORK
 from workers.session import Session
 from workers.terraform import commands, plan_changes
 
@@ -73,6 +73,8 @@ class CellRun:
                 return tuple(self._entries)
             for name, content in lease.access.files.items():
                 files[posixpath.join(self._experiment.root, name)] = content
+            if at_home := lease.access.home_files:
+                await self._runner.lay({f"{HOME}/{name}": content for name, content in at_home.items()})
         await self._lay(files)
         for number, step in enumerate(self._experiment.steps, 1):
             self._number, self._step = number, step
@@ -237,7 +239,10 @@ class CellRun:
         output = commands.without_override_warning(ran.output) if self._fast else ran.output
         shown = arguments if arguments == self._step.command else arguments[:1]
         label = " ".join([program, *shown])
-        return Entry(self._number, label, ran.exit_code, output, ran.seconds, expect), ran.data
+        entry = Entry(self._number, label, ran.exit_code, output, ran.seconds, expect)
+        for lease in self._leases:
+            entry = await lease.observed(entry)
+        return entry, ran.data
 
     def _environment(self) -> dict[str, str]:
         variables: dict[str, str] = {}

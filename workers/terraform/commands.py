@@ -76,6 +76,7 @@ def environment(step: Step, terraform: Release, fast: bool) -> dict[str, str]:
         "LANG": "C.UTF-8",
         "CHECKPOINT_DISABLE": "1",
         "TF_INPUT": "0",
+        "AWS_EC2_METADATA_DISABLED": "true",
         "TF_CLI_CONFIG_FILE": CLI_CONFIG,
     }
     if fast:

@@ -26,6 +26,7 @@ from workers.toolchains.cache_dir import CacheDir
 from workers.toolchains.conda import CondaChannel
 from workers.toolchains.integrity import current_stamps, is_trusted, save_json, sha256_of
 from workers.toolchains.local import check_executable
+from workers.toolchains.runtimes import SHELL, Runtime, compile_packages
 from workers.toolchains.source import ReleaseSource
 
 LIST_LIFETIME_SECONDS = 3600
@@ -38,7 +39,6 @@ _PROGRAMS = {
     KUBERNETES: ("kube-apiserver", "kube-controller-manager"),
     ETCD: ("etcd",),
 }
-_RUNTIME = ("python=3.11", "bash", "coreutils", "grep", "sed", "openssl")
 # Not a pre-release: init would refuse such a provider unless the repro pinned it.
 _LOCAL_VERSION = re.compile(FULL_RELEASE.pattern + r"(\+[0-9a-z.-]{1,64})?")
 _UNPACKED_RATIO = 3.5  # of a Go program to its package
@@ -167,9 +167,9 @@ class Toolchains:
                 if stamps is None or current_stamps(folder) != stamps:
                     raise Fault(f"{folder.name} changed in the cache while it was in use")
 
-    async def runtime(self) -> Path:
-        """Returns the conda prefix that gives a sandbox its Python and its shell, fetched if need be."""
-        return await self._prefix("runtime", _RUNTIME)
+    async def runtime(self, runtime: Runtime = SHELL) -> Path:
+        """Returns the conda prefix that gives a sandbox its Python and its programs, fetched if need be."""
+        return await self._prefix(runtime.title, runtime.specs, compiled=runtime.compiled)
 
     async def bubblewrap(self) -> Path:
         """Returns the bubblewrap program, fetched if need be."""
@@ -264,12 +264,14 @@ class Toolchains:
             key = [self._settings.mirrors, product, engine if "/" in product else None]
         return self._settings.cache / "lists" / f"{digest_of(key)[:24]}.json"
 
-    async def _prefix(self, title: str, specs: Sequence[str]) -> Path:
+    async def _prefix(self, title: str, specs: Sequence[str], *, compiled: bool = False) -> Path:
         async def build(folder: Path, scratch: Path) -> list[Path]:
             await self._channel.install_programs(specs, folder, scratch)
+            if compiled:
+                await compile_packages(folder)
             return _programs_and_libraries(folder)
 
-        name = f"{title}-{digest_of(specs)[:12]}"
+        name = f"{title.lower().replace(' ', '-')}-{digest_of(specs)[:12]}"
         return await self._ensure(self.support, name, f"the sandbox's {title}", build)
 
     async def _ensure(

@@ -1,0 +1,1 @@
+"""The emulated AWS, inside its sandbox. Only `protocol.py` can be imported where moto is not installed."""
