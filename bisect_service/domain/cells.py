@@ -1,7 +1,8 @@
 """A cell as results and pages show it. The text under each field is also its description in the API."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import UNSET, UnsetType
 
@@ -12,6 +13,22 @@ Outcome = Literal["pass", "error", "crash", "drift", "timeout"]
 Verdict = Literal["good", "bad", "other"]
 Reason = Literal["unsupported", "setup", "fails-differently"]
 Agreement = Literal["agrees", "model-wrong", "outside-model"]
+Harm = Literal["destroys", "creates", "overwrites"]  # from the worst to the mildest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diff:
+    """What came of applying a plan that should have been empty."""
+
+    lasting: bool
+    """Whether the next plan had changes too. If not, one apply clears the diff."""
+    harm: Harm | None
+    """The worst that the apply does: it replaces or deletes a resource, creates one, or may change a value
+    that was set. Null if it only fills in values."""
+
+    @property
+    def is_harmless(self) -> bool:
+        return not self.lasting and self.harm is None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,5 +124,21 @@ class CellResult(CellVerdict):
     seconds: float | UnsetType = UNSET
     """How long a run's commands took: the median of the runs that took the same shortcuts. Left out if no
     time was stored."""
+    diff: Diff | UnsetType = UNSET
+    """Only where the bug is the drift of a `converged` step, and one more apply ended alike in every run."""
     predicted: CellPrediction | None = None
     """The model's prediction, where the model covers the repro."""
+
+
+def common_diff(diffs: Iterable[Diff | UnsetType | None]) -> Diff | UnsetType:
+    """What holds for all of these, with the worst harm. UNSET if one is not known, or only some last."""
+    every = list(diffs)
+    known = [each for each in every if each]
+    if len(known) < len(every) or len({each.lasting for each in known}) != 1:
+        return UNSET
+    return min(known, key=lambda each: (*get_args(Harm), None).index(each.harm))
+
+
+def diff_of_bug(cells: Iterable[CellResult]) -> Diff | UnsetType:
+    """The diff that all the bad cells among these have."""
+    return common_diff(cell.diff for cell in cells if cell.verdict == "bad")

@@ -135,6 +135,9 @@ class Experiment:
         # Stored runs without this mark never had their statuses written. A CRD's is the server's own.
         if any(thing.get("status") and thing.get("kind") != "CustomResourceDefinition" for thing in objects):
             keyed["writes_status"] = True
+        # Stored runs without this mark have neither a drift's values nor whether it lasts.
+        if any(step.kind == "converged" or step.forbid for step in self.steps):
+            keyed["describes_drift"] = True
         return digest_of([RUNNER_REVISION, keyed])
 
 

@@ -31,6 +31,7 @@ class History:
     reported: dict[str, str]  # the reported release of every component
     headline: str | None  # the commonest failure
     marks: dict[str, Mark]  # by release, oldest first
+    is_harmless: bool = False  # the bug is a diff that one apply clears, and that only fills in values
     # Only for a provider: verdicts by Terraform's release and then by its own, and by its own release how
     # often the model agreed.
     by_terraform: dict[str, dict[str, Verdict]] = field(default_factory=dict)

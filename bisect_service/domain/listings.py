@@ -81,7 +81,7 @@ class SearchEntry:
 
     id: str
     title: str | None
-    words: str  # its title, symptom and failures, one to a line
+    words: str  # its title, symptom, failures and changed values, one to a line
 
 
 def job_url(job_id: str) -> str:

@@ -9,7 +9,7 @@ from typing import Literal, Self
 
 from msgspec import UNSET, UnsetType
 
-from bisect_service.domain.cells import CellPrediction, CellResult, ReleasePrediction, Verdict
+from bisect_service.domain.cells import CellPrediction, CellResult, Diff, ReleasePrediction, Verdict
 from bisect_service.domain.findings import Finding
 from bisect_service.domain.transcript import Entry
 
@@ -221,7 +221,10 @@ class BisectResult(_FromRuns):
     at_fault: list[str]
     """The axes that have a `last_good`. With two, the bug needs both."""
     pin: Recommendation | None
-    """What to change, if any release ran good."""
+    """What to change, if any release ran good. Null for a diff that one apply clears with no harm."""
+    diff: Diff | UnsetType = UNSET
+    """Only where the bug is the drift of a `converged` step, and one more apply cleared it in every bad cell
+    or in none. It has the worst harm among them."""
     runs: int
     """The number of real runs that this job caused."""
     cells: list[CellResult]

@@ -6,6 +6,26 @@ from msgspec import UNSET, UnsetType
 
 from bisect_service.domain.experiment import Expect
 
+OUTPUTS_ONLY = "change outputs"  # the drift of a plan that changes no resource
+# What stands for a value that cannot be shown.
+ABSENT, HIDDEN, UNKNOWN = "null", "(hidden)", "(known after apply)"
+
+
+@dataclass(frozen=True)
+class ChangedValue:
+    """One value that a drift changes."""
+
+    address: str
+    """The resource, or `output.NAME`."""
+    attribute: str
+    """Such as `metadata[0].name`. Empty for an output as a whole."""
+    before: str
+    """The old value as JSON, with long text cut. It is `(hidden)` if it may be sensitive."""
+    after: str
+    """The new value likewise, or `(known after apply)`."""
+    forces_replacement: bool = False
+    """Whether the resource is replaced because of it."""
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -26,6 +46,10 @@ class Entry:
     drift: tuple[str, ...] = ()
     """Changes that the step forbids, such as "replace kubernetes_manifest.a". A `converged` step whose plan
     is not empty exits with 0 here, and lists every change or "change outputs"."""
+    values: tuple[ChangedValue, ...] | UnsetType = UNSET
+    """The first few values that the drift changes in each resource. Left out before Terraform 0.12."""
+    lasting: bool | UnsetType = UNSET
+    """Only for the drift of a `converged` step: whether the plan still had changes after it was applied."""
     calls: tuple[str, ...] | UnsetType = UNSET
     """Only with the emulated AWS: the API operations that the command called, such as "s3:CreateBucket".
     Each is listed once, in the order of first use."""

@@ -52,13 +52,15 @@ async def save_verdicts(database: Database, job: Job, context: PlanContext, plan
         for cell in cells
         if cell.id in toolsets
     ]
+    shown = reproduction.cell.shown_reading if reproduction.cell.verdict == "bad" else None
+    changed_values = shown.changed_values if shown else ()
     derive = partial(
         histories_of,
         reported=reproduction.cell.as_result(),
         known=context.search_space.known,
         predicted_verdicts=plan.predicted_verdicts,
         has_symptom=context.has_symptom,
-        phrases=[repro.title or "", *(pattern.text for pattern in repro.symptom)],
+        phrases=[repro.title or "", *(pattern.text for pattern in repro.symptom), *changed_values],
     )
     await results.save(database, job.repro_id, judged, derive)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from bisect_service.domain.experiment import digest_of
 from bisect_service.domain.transcript import Entry
 from bisect_service.outcome.diagnostics import Diagnostic
+from bisect_service.outcome.drift import values_in_words
 from bisect_service.outcome.normalise import elide_types, innermost_cause, normalise
 from bisect_service.outcome.text import flatten, shorten, strip_colour
 
@@ -136,11 +137,14 @@ def is_generic(summary: str) -> bool:
     return bool(_GENERIC.match(summary) or _MERE_HEADING.match(summary) or _NAMING.match(summary))
 
 
-def of_drift(change: str) -> Failure:
-    """The failure of a plan with a change that it should not have, such as "update random_id.a"."""
+def of_drift(change: str, entry: Entry) -> Failure:
+    """The failure of a plan with a change that it should not have, such as "update random_id.a".
+
+    Its values are no part of its identity, since an id or a time differs in every run.
+    """
     action, _, address = flatten(change).partition(" ")
-    headline = f"Drift: the plan would {action} {address}"
-    return Failure(shorten(headline, HEADLINE_LIMIT), f"drift: {action} {_resource_type(address)}")
+    headline = shorten(f"Drift: the plan would {action} {address}", HEADLINE_LIMIT)
+    return Failure(headline + values_in_words(change, entry), f"drift: {action} {_resource_type(address)}")
 
 
 def of_timeout(entry: Entry) -> Failure:

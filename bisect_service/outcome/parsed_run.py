@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from bisect_service.domain.cells import Outcome
+from bisect_service.domain.cells import Diff, Outcome
 from bisect_service.domain.experiment import digest_of
 from bisect_service.domain.pattern import Pattern
 from bisect_service.domain.transcript import Entry
-from bisect_service.outcome import failure, suspects
+from bisect_service.outcome import drift, failure, suspects
 from bisect_service.outcome.crash import Crash, find_crash
 from bisect_service.outcome.diagnostics import Diagnostic, errors_in, split_output
 from bisect_service.outcome.failure import HEADLINE_LIMIT, Failure
@@ -18,7 +18,7 @@ from bisect_service.outcome.symptom_match import Printed
 from bisect_service.outcome.text import flatten, shorten
 
 # Stored beside each reading. Raise it when the same transcript could read differently.
-READER_REVISION = 2
+READER_REVISION = 3
 
 
 class Sighting(NamedTuple):
@@ -47,6 +47,8 @@ class ParsedRun:
     suspects: tuple[str, ...] = ()  # words in the failure that may be a provider's type
     mistake: Mistake | None = None  # the failure plainly comes from the input
     seconds: float = 0  # of all its commands
+    changed_values: tuple[str, ...] = ()  # those of a drift, each as a line for the site's search
+    diff: Diff | None = None  # what one more apply did to a drift
 
 
 def parse_run(
@@ -108,8 +110,9 @@ class _Command:
             timeout = failure.of_timeout(entry)
             return self._reading("timeout", [timeout], suspects.named_by_addresses([timeout.headline]))
         if entry.drift:
-            changes = [failure.of_drift(change) for change in sorted(entry.drift)]
-            return self._reading("drift", changes, suspects.named_by_addresses(entry.drift))
+            changes = [failure.of_drift(change, entry) for change in drift.in_order(entry.drift)]
+            reading = self._reading("drift", changes, suspects.named_by_addresses(entry.drift))
+            return replace(reading, changed_values=drift.searchable_values(entry), diff=drift.diff_of(entry))
         if self.passed_wrongly:
             headline = f"{shorten(flatten(entry.command), 100)} passed, but should have given an error"
             return replace(self._reading("pass", [Failure(headline, "passed")]), signatures=())

@@ -115,7 +115,9 @@ class Site:
         """The front page. `form` has the examples to offer, and what was typed into a refused form."""
         database = self.database
         wanted = flatten(query[:_MAX_QUERY_CHARACTERS]).lower()
-        searched = await results.searchable(database) if wanted and not self.only_public else []
+        # A static page holds every repro's words, and its script searches them.
+        is_needed = wanted or not self.links.live
+        searched = await results.searchable(database, only_public=self.only_public) if is_needed else []
         found = await asyncio.to_thread(
             lambda: [each for each in searched if views.matches(each.words, wanted)]
         )
@@ -124,7 +126,7 @@ class Site:
         return self.render(
             "home.html",
             query=query,
-            found=found[:_MAX_LISTED],
+            found=found[:_MAX_LISTED] if self.links.live else searched,
             jobs=await self._job_rows(recent.rows),
             bugs=await results.bug_counts(database, only_public=self.only_public),
             **{"examples": {}, "problem": None, "pasted": "", "spec": "", "old": "", "new": ""} | form,

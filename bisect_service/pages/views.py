@@ -149,7 +149,10 @@ def repeating_command(cell: CellResult, provider: str | None) -> str:
 
 
 def matches(words: str, query: str) -> bool:
-    """Whether a search finds a repro's words. A few words of an error do, and so does all of it pasted."""
+    """Whether a search finds a repro's words. A few words of an error do, and so does all of it pasted.
+
+    `static/site.js` has the same rule for the static site.
+    """
     return all(word in words for word in query.split()) or any(
         len(line) > 12 and line in query for line in words.split("\n")
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from bisect_service.domain.cells import diff_of_bug
 from bisect_service.domain.components import ETCD, KUBERNETES, OPENTOFU, TERRAFORM
 from bisect_service.domain.operations import Request
 from bisect_service.domain.options import Axis, JobOptions
@@ -161,7 +162,9 @@ def _answer(
     touched = list({cell.id: cell for cell in every if cell.runs or cell.given_up}.values())
     searched = {ETCD, *(line.component.name for line in axes.values())}
     pin, recommended = None, []
-    if change := _best_change(axes):
+    results = [cell.as_result() for cell in touched]
+    diff = diff_of_bug(results)
+    if (change := _best_change(axes)) and not (diff and diff.is_harmless):
         axis, index = change
         release = axes[axis].releases[index]
         pin, recommended = (
@@ -176,9 +179,10 @@ def _answer(
         ],
         at_fault=[axis for axis, line in axes.items() if line.found.last_good is not None],
         pin=pin,
+        diff=diff,
         runs=context.evidence.caused,
         stored_runs=sum(cell.stored_runs for cell in touched),
-        cells=[cell.as_result() for cell in touched],
+        cells=results,
         reported=reported.as_result(),
         has_symptom=context.has_symptom,
         notes=notes_on(context, reproduction, recommended),

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, median
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 
-from bisect_service.domain.cells import CellResult, Verdict
+from bisect_service.domain.cells import CellResult, Diff, Verdict, common_diff
 from bisect_service.domain.experiment import Mode, Toolset
 from bisect_service.domain.operations import Request
 from bisect_service.outcome.parsed_run import ParsedRun
@@ -98,6 +98,12 @@ class JudgedCell:
         quickest = min(mode for mode, _ in timed)
         return round(median(seconds for mode, seconds in timed if mode == quickest), 3)
 
+    @property
+    def diff(self) -> Diff | UnsetType:
+        """What one more apply did in its bad runs. A drift at another step than the bug's is not the bug."""
+        bad = [reading for reading in self.readings if judge_run(reading, self.bug) == "bad"]
+        return common_diff(reading.diff if reading.step == self.bug.step else None for reading in bad)
+
     def request(self, mode: Mode, count: int = 1, *, is_guess: bool = False) -> list[Request]:
         """So many more runs of the cell, unless it was given up."""
         return [] if self.given_up else [Request(self.id, self.toolset, mode, is_guess)] * count
@@ -131,6 +137,7 @@ class JudgedCell:
             cached=bool(self.runs) and self.stored_runs == len(self.runs),
             fault=self.faults[-1] if self.given_up else None,
             seconds=self.seconds or UNSET,
+            diff=self.diff,
         )
 
 

@@ -9,6 +9,8 @@ from bisect_service.domain.history import History
 from bisect_service.domain.results import Recommendation
 from bisect_service.domain.revisions import revision
 
+NO_NEED_TO_PIN = "One apply clears the diff, so there is no need to pin."
+
 
 class Advice(NamedTuple):
     """Where a repro stands on the newest release that it ran on."""
@@ -57,5 +59,9 @@ def standing(history: History | None) -> Advice:
         if good
         else "No release has passed, so there is nothing to pin."
     )
+    if verdict == "bad" and history.is_harmless:
+        return Advice(
+            f"{name} {newest} has this bug. {NO_NEED_TO_PIN}{caveat}", f"one-time diff on {newest}", verdict
+        )
     how = "has this bug" if verdict == "bad" else "fails in another way"
     return Advice(f"{name} {newest} {how}. {cure}{caveat}", f"fails on {newest}", verdict)

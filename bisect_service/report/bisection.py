@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from bisect_service.domain import versions
-from bisect_service.domain.cells import CellResult
+from bisect_service.domain.cells import CellResult, Harm
 from bisect_service.domain.components import name_of
 from bisect_service.domain.results import (
     AxisRelease,
@@ -13,20 +13,29 @@ from bisect_service.domain.results import (
 )
 from bisect_service.domain.revisions import is_local, revision
 from bisect_service.outcome.text import counted
+from bisect_service.report.advice import NO_NEED_TO_PIN
 from bisect_service.report.ranges import describe, edge_between
+
+_HARMS: dict[Harm, str] = {
+    "destroys": "destroys a resource",
+    "creates": "creates a resource",
+    "overwrites": "can overwrite a value",
+}
 
 
 def bisect_summary(result: BisectResult) -> str:
     """The finding and what to do about it, for a bisect whose reported cell has the bug."""
+    fixed = [name for name, axis in result.axes.items() if axis.fixed_in]
+    advice = _pin_advice(result)
     if result.conclusion == "regression":
-        sentences = [_regression(result), _pin_advice(result)]
+        finding = _regression(result)
     elif result.conclusion == "inconclusive":
-        sentences = [_blocked(result), _pin_advice(result)]
-    elif result.pin:
-        sentences = [_fixed_at_last(result.axes[result.pin.axis], result), _pin_advice(result)]
+        finding = _blocked(result)
+    elif fixed:
+        finding = _fixed_at_last(result.axes[result.pin.axis if result.pin else fixed[0]], result)
     else:
-        sentences = _crash_became_error(result) or [_never_worked(result), _advice_without_pin(result)]
-    return " ".join(filter(None, sentences))
+        finding, advice = _crash_became_error(result) or [_never_worked(result), _advice_without_pin(result)]
+    return " ".join(filter(None, (finding, *_with_diff(advice, result))))
 
 
 def provisional_lines(progress: BisectResult) -> list[str]:
@@ -50,6 +59,8 @@ def bisect_remarks(result: BisectResult) -> list[str]:
         lines.append(
             f"Flaky: bad releases failed {failures} of {runs} runs. Confidence in the edges: {confidence}%."
         )
+    if len({cell.diff.lasting for cell in bad if cell.diff}) > 1:
+        lines.append("One apply clears the diff on some of the bad releases, and not on others.")
     if not result.has_symptom:
         lines.append("No symptom is stated, so the reported cell's own failure was taken as the bug.")
     return lines
@@ -179,6 +190,17 @@ def _blocked(result: BisectResult) -> str:
     faults = [cell for cell in result.cells if cell.fault]
     kept = counted(len(faults), "cell")
     return f"Inconclusive: a fault of ours kept {kept} from running: {faults[0].fault}."
+
+
+def _with_diff(advice: str, result: BisectResult) -> list[str]:
+    """The advice, after what one more apply did to a drift. A harmless diff needs no other advice."""
+    if not result.diff:
+        return [advice]
+    if result.diff.lasting:
+        return ["The diff is perpetual: one more apply does not clear it.", advice]
+    if result.diff.harm:
+        return [f"The diff shows only once, but the apply that clears it {_HARMS[result.diff.harm]}.", advice]
+    return [NO_NEED_TO_PIN]
 
 
 def _advice_without_pin(result: BisectResult) -> str:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bisect_service.domain.cells import CellResult, Verdict
+from bisect_service.domain.cells import CellResult, Verdict, diff_of_bug
 from bisect_service.domain.components import KUBERNETES, component
 from bisect_service.domain.history import History, Listing, Mark
 from bisect_service.domain.revisions import revision
@@ -38,6 +38,7 @@ def histories_of(
         at_fault = shown[:1]
     headlines = Counter(cell.headline for cell in cells if cell.verdict == "bad" and cell.headline)
     words = "\n".join(dict.fromkeys(flatten(each).lower() for each in (*phrases, *headlines) if each)) or " "
+    diff = diff_of_bug(cells)
     listings = []
     for rank, name in enumerate(shown):
         history = History(
@@ -46,6 +47,7 @@ def histories_of(
             reported=home,
             headline=headlines.most_common(1)[0][0] if headlines else None,
             marks=_marks(lines[name], known[name], predicted_verdicts.get(name, {})),
+            is_harmless=bool(diff and diff.is_harmless),
         )
         if component(name).is_provider:
             history = _with_other_terraforms(history, cells)

@@ -77,10 +77,11 @@ async def bug_counts(database: Database, *, only_public: bool) -> dict[str, int]
     return {row["component"]: row["bugs"] for row in rows}
 
 
-async def searchable(database: Database) -> list[SearchEntry]:
+async def searchable(database: Database, *, only_public: bool) -> list[SearchEntry]:
     """Every repro that the search can find, newest first."""
     query = select(repros.c.id, repros.c.title, histories.c.words).join_from(histories, repros)
-    rows = await database.rows(query.where(histories.c.words != "").order_by(repros.c.created_at.desc()))
+    query = query.where(histories.c.words != "", visible(histories.c.repro_id, only_public))
+    rows = await database.rows(query.order_by(repros.c.created_at.desc()))
     return from_json(list[SearchEntry], rows)
 
 

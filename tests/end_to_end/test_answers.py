@@ -136,3 +136,15 @@ def test_terraform_0_11_is_paired_with_providers_that_it_can_talk_to(tfbisect):
     )
     assert cell["verdict"] == "good"
     assert [version[:2] for version in cell["providers"].values()] == ["2.", "2."]
+
+
+def test_a_diff_that_one_apply_clears_gets_no_pin(tfbisect):
+    spec = "steps: [{run: apply, providers: {kubernetes: 2.11.0}}, converged]"
+    folder = tfbisect.repro({"main.tf": (INPUTS / "one-time-diff/main.tf").read_text(), "repro.yaml": spec})
+    result = tfbisect.json("bisect", folder, "--bad", "kubernetes=2.14.0", "--axis", "provider", "--quick")
+    assert edges(result["axes"]["provider"])[:2] == ("2.13.1", "2.14.0")
+    assert result["reported"]["headline"].endswith(
+        "update kubernetes_secret.db: wait_for_service_account_token goes from null to true"
+    )
+    assert (result["diff"], result["pin"]) == ({"lasting": False, "harm": None}, None)
+    assert result["summary"].endswith("One apply clears the diff, so there is no need to pin.")

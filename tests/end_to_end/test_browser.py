@@ -61,6 +61,11 @@ def test_from_a_folder_to_the_upgrade_check(browser, server, tfbisect):
 
     tfbisect("report", "-o", "site")
     page.goto((tfbisect.folder / "site/index.html").as_uri())
+    for query, count in (("unheard of", 0), ("SHUFFLE  results", 1)):
+        page.get_by_label("Error text").fill(query)
+        page.get_by_role("button", name="Search").click()
+        expect(page.locator("#static-search li:visible")).to_have_count(count)
+        expect(page.get_by_text("No repro here")).to_be_visible(visible=not count)
     page.get_by_role("link", name="hashicorp/random").click()
     expect(page.locator(".bugs .mark.bad").first).to_have_css("background-color", "rgb(198, 40, 40)")
 

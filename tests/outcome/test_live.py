@@ -27,7 +27,10 @@ async def test_drift(lab):
     steps = ["apply", {"run": "plan", "vars": {"v": "b"}, "forbid": ["replace"]}]
     reading = read(*await lab.run(DATA, steps=steps))
     assert (reading.outcome, reading.step) == ("drift", 2)
-    assert reading.headline == "Drift: the plan would replace terraform_data.a"
+    assert reading.headline == (
+        "Drift: the plan would replace terraform_data.a, "
+        'because of triggers_replace, which goes from "a" to "b"'
+    )
 
 
 async def test_an_api_version_that_is_not_served(lab):

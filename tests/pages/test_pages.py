@@ -221,7 +221,7 @@ async def test_a_static_site_has_no_dead_link_and_nothing_private(client, servic
     assert tmp_path / "site" / "repros" / f"{public['repro']}.html" in pages
     for page in pages:
         text = page.read_text()
-        assert "Hidden" not in text and "<form" not in text
+        assert "Hidden" not in text and not re.search(r'<form(?![^>]*role="search")', text)
         links = re.findall(r'(?:href|src)="(?!https:|#)([^"#]*)', text)
         assert links and [link for link in links if not (page.parent / link).is_file()] == [], page
     compat = await text_of(client, COMPAT)

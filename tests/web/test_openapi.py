@@ -87,7 +87,17 @@ def test_no_object_is_left_without_a_shape(described):
 def test_only_a_field_that_can_be_missing_is_optional(described):
     bisect = described["components"]["schemas"]["BisectResult"]
     optional = bisect["properties"].keys() - set(bisect["required"])
-    assert optional == {"phase", "reducing", "opentofu", "terraform", "model", "output", "provisional"}
+    assert optional == {
+        "phase",
+        "reducing",
+        "opentofu",
+        "terraform",
+        "model",
+        "output",
+        "provisional",
+        "diff",
+        "findings",
+    }
 
 
 def kind_of(path):

@@ -1,6 +1,7 @@
 """Every kind of step and option, on old and new releases."""
 
 import pytest
+from msgspec import UNSET
 
 from bisect_service.domain.components import TERRAFORM
 from bisect_service.domain.experiment import Mode
@@ -107,12 +108,25 @@ async def test_vars_outrank_the_repros_files_and_last_one_step_like_env(default_
         ({"run": "destroy", "forbid": ["delete"]}, ("delete terraform_data.a",)),
     ],
 )
-async def test_drift_ends_the_run_before_anything_is_applied(default_lab, step, drift):
+async def test_drift_ends_the_run(default_lab, step, drift):
     transcript = await default_lab.run(DATA, steps=["apply", step, "validate"])
     after = [] if drift else [(3, "terraform validate", 0)]
     assert outline(transcript) == [(1, "terraform apply", 0), (2, "terraform plan", 0), *after]
     assert transcript[1].drift == drift
+    assert transcript[1].lasting is (False if drift and step["run"] == "converged" else UNSET)
     assert not [entry for entry in transcript if "format_version" in entry.output]
+
+
+async def test_a_diff_that_follows_the_clock_lasts(default_lab):
+    files = {"main.tf": 'resource "terraform_data" "a" { input = timestamp() }'}
+    plan = (await default_lab.run(files, steps=["apply", "converged"]))[-1]
+    assert (plan.lasting, plan.values[0].attribute, plan.values[0].after) == (
+        True,
+        "input",
+        "(known after apply)",
+    )
+    # With no apply among the steps, none is made.
+    assert (await default_lab.run(files, steps=["converged"]))[-1].lasting is UNSET
 
 
 async def test_commands_get_a_real_init_and_no_colour(default_lab):

@@ -12,6 +12,7 @@ from bisect_service.domain.documents import Json
 from bisect_service.domain.errors import Fault
 from bisect_service.domain.experiment import Expect, Experiment, Mode, Release, ReleaseOverlay, Toolset
 from bisect_service.domain.transcript import Entry, Transcript
+from bisect_service.repro.clock import reads_clock
 from bisect_service.repro.release_overlays import overlay_for
 from workers.agent.protocol import HOME, WORK
 from workers.session import Session
@@ -188,6 +189,7 @@ class CellRun:
         plan = await self._command(commands.saved_plan(step), step.expect)
         if plan.exit_code != (PLAN_HAS_CHANGES if step.kind == "converged" else 0):
             return plan
+        saved = None
         if self._terraform.numbers < (0, 12):
             changes = plan_changes.changes_in_text(plan.output)
             if plan.exit_code and not changes:
@@ -199,12 +201,34 @@ class CellRun:
                     return plan
                 self._record(replace(plan, exit_code=0, expect="pass"))
                 return show
-            changes = plan_changes.changes_in_json(_plan_in(document))
+            saved = _plan_in(document)
+            changes = plan_changes.changes_in_json(saved)
         plan = replace(plan, exit_code=0, drift=plan_changes.drift(step, changes))
-        if plan.drift or step.kind == "plan":
+        if plan.drift:
+            return await self._described_drift(plan, saved)
+        if step.kind == "plan":
             return plan
         self._record(replace(plan, expect="pass"))
         return await self._command(commands.APPLY_PLAN, step.expect)
+
+    async def _described_drift(self, plan: Entry, saved: Json | None) -> Entry:
+        """Adds to a drift the values that it changes, and whether it outlasts one more apply."""
+        if saved is not None:
+            scrub = self._held.scrub if self._held else str
+            plan = replace(plan, values=plan_changes.changed_values(self._step, plan.drift, saved, scrub))
+        # A repro that asks for no apply gets none.
+        has_applied = any(step.kind == "apply" for step in self._experiment.steps[: self._number])
+        if self._step.kind != "converged" or not has_applied:
+            return plan
+        # These commands stay out of the transcript, so that nothing they print can change a verdict.
+        if (await self._command(commands.APPLY_PLAN)).exit_code != 0:
+            return plan
+        if reads_clock(self._experiment):
+            await asyncio.sleep(1)  # within one second, a value that follows the clock would seem settled
+        again = await self._command(commands.saved_plan(self._step))
+        if again.exit_code not in (0, PLAN_HAS_CHANGES) or commands.has_stack_trace(again.output):
+            return plan
+        return replace(plan, lasting=again.exit_code == PLAN_HAS_CHANGES)
 
     async def _watched_plan(self, keep: Callable[[int, Json], bool]) -> bool:
         """Saves a plan and hands it to `keep`. Returns whether the run goes on."""

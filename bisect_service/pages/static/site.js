@@ -1,4 +1,5 @@
-// Every page reads without this. It adds copying, dropping, and a job that fills in as it runs.
+// Every page reads without this. It adds copying, dropping, a job that fills in as it runs,
+// and the static site's search.
 "use strict";
 
 function showCopyButtons() {
@@ -101,6 +102,25 @@ function acceptDrops(form) {
   });
 }
 
+// The rule of `matches` in views.py.
+function matches(words, query) {
+  const isPasted = words.split("\n").some((line) => line.length > 12 && query.includes(line));
+  return isPasted || query.split(" ").every((word) => words.includes(word));
+}
+
+function searchInPage(section) {
+  const form = section.querySelector("form");
+  const rows = [...section.querySelectorAll("[data-words]")];
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    const query = form.elements.q.value.toLowerCase().replace(/[\s\u2500-\u257f]+/g, " ").trim();
+    for (const row of rows) row.hidden = !query || !matches(row.dataset.words, query);
+    section.querySelector(".empty").hidden = !query || rows.some((row) => !row.hidden);
+  });
+  section.hidden = false;
+}
+
 showCopyButtons();
+document.querySelectorAll("#static-search").forEach(searchInPage);
 document.querySelectorAll("[data-events]").forEach(follow);
 document.querySelectorAll("#submit").forEach(acceptDrops);
