@@ -221,12 +221,15 @@ class CellRun:
         if self._step.kind != "converged" or not has_applied:
             return plan
         # These commands stay out of the transcript, so that nothing they print can change a verdict.
-        if (await self._command(commands.APPLY_PLAN)).exit_code != 0:
+        applied = await self._command(commands.APPLY_PLAN)
+        if applied.exit_code != 0:
             return plan
         if reads_clock(self._experiment):
             await asyncio.sleep(1)  # within one second, a value that follows the clock would seem settled
         again = await self._command(commands.saved_plan(self._step))
         if again.exit_code not in (0, PLAN_HAS_CHANGES) or commands.has_stack_trace(again.output):
+            return plan
+        if applied.unserved or again.unserved:  # a gap in the emulator may be why the diff stays
             return plan
         return replace(plan, lasting=again.exit_code == PLAN_HAS_CHANGES)
 
