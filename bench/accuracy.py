@@ -78,6 +78,14 @@ POPULATIONS: dict[str, Callable[[random.Random], World]] = {
 }
 
 
+LARGE_POPULATIONS: dict[str, Callable[[random.Random], World]] = {
+    "one range, steady": worlds.large_world,
+    "one range, fails 70%": partial(worlds.large_world, rate=0.7),
+    "one range, fails 30%": partial(worlds.large_world, rate=0.3),
+    SHORT_FIXES: worlds.invented_large_world,
+}
+
+
 def print_accuracy(count: int, baseline_count: int) -> None:
     print("| worlds | tfbisect | runs | halving | runs | git-bayesect | runs |\n|---|" + "--:|" * 6)
     for name, make in POPULATIONS.items():
@@ -99,6 +107,31 @@ def print_quick(count: int) -> None:
     print(f"\n--quick on {SHORT_FIXES}: {mean(right):.1%} right, in {mean(runs):.0f} runs")
 
 
+def print_large(count: int) -> None:
+    """For each population, the growing strides and then the fixed ones with no budget."""
+    print("| worlds of large releases | right | downloads | most | proven | wrong, yet proven ", end="")
+    print("| right with fixed strides | downloads |\n|---|" + "--:|" * 7)
+    for name, make in LARGE_POPULATIONS.items():
+        rng = random.Random(name)
+        sample = [make(rng) for _ in range(count)]
+        right, proven, downloads = zip(*(searched(world, rng) for world in sample), strict=True)
+        fixed = [searched(replace(world, is_large=False), rng) for world in sample]
+        misled = sum(claims and not ok for ok, claims in zip(right, proven, strict=True))
+        print(
+            f"| {name} | {mean(right):.1%} | {mean(downloads):.0f} | {max(downloads)} | {mean(proven):.0%} "
+            f"| {misled} | {mean(ok for ok, _, _ in fixed):.1%} | {mean(n for _, _, n in fixed):.0f} |",
+            flush=True,
+        )
+
+
+def searched(world: World, rng: random.Random) -> tuple[bool, bool, int]:
+    """Whether the answer is right, whether it has a good release and is proven, and the downloads."""
+    job = Job(world, rng)
+    found = job.finish()
+    has_good = found is not None and (found.last_good, found.fixed_in) != (None, None)
+    return job.is_right(found), has_good and found.proven, job.downloads
+
+
 def print_calibration(count: int) -> None:
     print("| confidence | answers | claimed | right |\n|---|--:|--:|--:|")
     made = list(worlds.claims(random.Random(0), count))
@@ -115,6 +148,8 @@ def main() -> None:
     with numpy.errstate(divide="ignore", invalid="ignore"):  # git-bayesect takes log(0) and discards it
         print_accuracy(options.worlds, options.baseline_worlds)
     print_quick(options.worlds)
+    print()
+    print_large(options.worlds)
     print()
     print_calibration(options.worlds * 4)
 

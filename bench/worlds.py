@@ -19,6 +19,9 @@ from bisect_service.search.flakiness import REPRODUCE_TRIES, Flakiness
 
 VERDICTS = {"g": "good", "b": "bad", "o": "other", "p": "other", "u": "other", "x": "unavailable"}
 RATES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+# As of the AWS provider on conda-forge: its releases, and what one adds to the cache on average.
+LARGE_RELEASES = 256
+LARGE_RELEASE_BYTES = 550 * 10**6
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class World:
     reported: int
     rates: tuple[float, ...] = (1.0,)  # how often a bad release fails; repeated along the history
     otherwise: str = "g"  # what a bad release does when it does not show the symptom
+    is_large: bool = False  # its releases are costly to fetch
 
     def run(self, index, rng):
         letter = self.history[index]
@@ -72,10 +76,10 @@ def real_worlds():
     return [World(history, i) for history in histories for i, letter in enumerate(history) if letter == "b"]
 
 
-def invented_world(rng, narrowest_good=1, gaps="oop"):
+def invented_world(rng, narrowest_good=1, gaps="oop", size=None):
     """Good and bad stretches over a real release list, some behind an unsupported start or broken by gaps."""
     lists = ("list-of-dynamic", "templatefile-sensitive-vars", "random-shuffle-zero-results")
-    size = len(recorded(rng.choice([*lists, "helm-set-block-removed"]))[0])
+    size = size or len(recorded(rng.choice([*lists, "helm-set-block-removed"]))[0])
     while True:
         history = "u" * rng.choice([0, rng.randrange(size // 3)])
         letter = rng.choice("gb")
@@ -89,6 +93,19 @@ def invented_world(rng, narrowest_good=1, gaps="oop"):
                 letter = "g" if letter == "b" else "b"
         if bad := [i for i, letter in enumerate(history[:size]) if letter == "b"]:
             return World(history[:size], rng.choice(bad))
+
+
+def large_world(rng, rate=1.0):
+    """Large releases with one bad range, of any length from one release to all that follow."""
+    first_bad = rng.randrange(1, LARGE_RELEASES)
+    length = round((2 * LARGE_RELEASES) ** rng.random())
+    history = ("g" * first_bad + "b" * length).ljust(LARGE_RELEASES, "g")[:LARGE_RELEASES]
+    return World(history, rng.randint(first_bad, history.rindex("b")), (rate,), is_large=True)
+
+
+def invented_large_world(rng, gaps="oop"):
+    """Large releases with a bug that comes and goes."""
+    return replace(invented_world(rng, gaps=gaps, size=LARGE_RELEASES), is_large=True)
 
 
 def mixed_world(rng):
@@ -117,6 +134,7 @@ class Job:
     rng: random.Random
     depth: str = "proof"
     hints: tuple[int, ...] = ()
+    cached: frozenset[int] = frozenset()
     observations: list = field(init=False)
 
     def __post_init__(self):
@@ -125,6 +143,10 @@ class Job:
     @property
     def runs(self):
         return sum(cell.runs for cell in self.observations if cell)
+
+    @property
+    def downloads(self):
+        return sum(cell is not None and i not in self.cached for i, cell in enumerate(self.observations))
 
     def runs_at(self, index):
         return self.observations[index].runs if self.observations[index] else 0
@@ -150,7 +172,13 @@ class Job:
         flakiness = Flakiness.from_cells(filter(None, self.observations))
         landmarks = range(len(self.observations))
         found = search_axis(
-            self.observations, self.world.reported, flakiness, landmarks=landmarks, hints=self.hints
+            self.observations,
+            self.world.reported,
+            flakiness,
+            landmarks=landmarks,
+            hints=self.hints,
+            is_large=self.world.is_large,
+            cached=self.cached,
         )
         if found.wants:
             return found
@@ -159,9 +187,10 @@ class Job:
             found,
             self.observations,
             landmarks,
-            lambda _: Cost(0, 0),
+            self._cost_of,
             depth=self.depth,
             is_last_hope=is_hopeless,
+            cached=self.cached,
         )
         return replace(found, wants=[Want(index, 1) for index in rest])
 
@@ -194,6 +223,10 @@ class Job:
         newest = self.observations[-1]
         fooled = self.world.history[-1] == "b" and newest is not None and newest.verdict == "good"
         return search is not None and edges(search) == self.world.linear_scan() and not fooled
+
+    def _cost_of(self, indexes):
+        """Only the space that large releases take is counted."""
+        return Cost(0, len(set(indexes) - self.cached) * LARGE_RELEASE_BYTES if self.world.is_large else 0)
 
     def _is_useful(self, want):
         cell = self.observations[want.index]

@@ -52,9 +52,9 @@ def minor(task):
     return int(task.toolset.providers[0].version.split(".")[1])
 
 
-async def start(database, files, options):
+async def start(database, files, options, services=None):
     job = await submit(database, check_submission(files, options))
-    await begin(database, job, ScriptedServices())
+    await begin(database, job, services or ScriptedServices())
     await advance(database, job.id)
     return job.id
 

@@ -151,7 +151,7 @@ class AxisResult:
     above: Border
     """What lies just above the range."""
     untested: list[str]
-    """Releases at an edge that could not be had, with those that the numbering implies."""
+    """Releases at an edge that could not be had or did not run, with those that the numbering implies."""
     others_at_edges: list[str]
     """Releases between the range and a good one that ran and fail in another way."""
     confidence: float

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from bisect_service.domain import versions
-from bisect_service.domain.components import Component
+from bisect_service.domain.components import Component, name_of
+from bisect_service.domain.downloads import is_large, seconds_to_fetch
 from bisect_service.domain.experiment import Mode, Release
 from bisect_service.domain.operations import Request
 from bisect_service.domain.results import AxisRelease, AxisResult
@@ -31,6 +32,8 @@ class Line:
     cells: Sequence[JudgedCell]
     reported: int
     landmarks: set[int]  # the newest patch of each minor version
+    is_large: bool  # its releases are costly to fetch
+    cached: set[int]  # the releases to prefer, which matters only if they are large
     found: AxisSearch
 
     @property
@@ -42,6 +45,9 @@ class Line:
         return self.found.last_good is not None or self.found.fixed_in is not None
 
     def requests(self, wants: Iterable[Want], *, is_guess: bool = False) -> list[Request]:
+        """The runs that meet the wants. No large release is fetched on a guess."""
+        if is_guess and self.is_large:
+            wants = [want for want in wants if want.index in self.cached]
         return [run for want in wants for run in self.cells[want.index].top_up(want.runs, is_guess=is_guess)]
 
     def runs_for_edges(self) -> list[Request]:
@@ -56,9 +62,26 @@ class Line:
         """The runs that would prove the range, or sample an axis that has no good release."""
         observations = [cell.observation for cell in self.cells]
         chosen = releases_to_cover(
-            self.found, observations, self.landmarks, self._cost_of, depth=depth, is_last_hope=is_last_hope
+            self.found,
+            observations,
+            self.landmarks,
+            self._cost_of,
+            depth=depth,
+            is_last_hope=is_last_hope,
+            cached=self.cached,
         )
         return self.requests(Want(index, 1) for index in chosen)
+
+    def notes(self) -> list[str]:
+        """Says how far apart the runs were, if growing strides passed over releases that could be good."""
+        if not self.is_large or not self.found.remaining:
+            return []
+        ran = sum(cell.verdict is not None for cell in self.cells)
+        return [
+            f"The releases of {name_of(self.component.name)} are large, so {ran} of its {len(self.cells)} "
+            f"ran, in growing strides from {self.releases[self.reported].label}. A good one could lie "
+            "between those: --exhaustive would find it."
+        ]
 
     def as_result(self) -> AxisResult:
         """The axis as an answer shows it."""
@@ -87,7 +110,7 @@ class Line:
         return self.component.name in self.context.search_space.complete
 
     def _untested(self, labels: Sequence[str]) -> list[str]:
-        """Releases at an edge that could not be had, with those that the source lacks."""
+        """Releases at an edge that did not run, with those that the source lacks."""
         found = self.found
         untested = {labels[index] for index in found.untested}
         for low, high in ((found.last_good, found.first_bad), (found.last_bad, found.fixed_in)):
@@ -106,8 +129,10 @@ class Line:
         # A release of a flaky bug runs until it fails.
         bad = [cell.judgement for cell in self.cells if cell.judgement and cell.verdict == "bad"]
         tries = sum(each.runs for each in bad) / sum(each.failures for each in bad)
-        fetched = sum(search_space.fetch_sizes.get(self.releases[index].sha256, 0) for index in indexes)
-        return Cost(len(indexes) * tries * seconds / search_space.slots, fetched)
+        missing = [self.releases[i] for i in indexes if not search_space.is_cached(self.releases[i])]
+        running = len(indexes) * tries * seconds / search_space.slots
+        fetching = sum(seconds_to_fetch(release, search_space.slots) for release in missing)
+        return Cost(running + fetching, sum(search_space.fetch_sizes[release.sha256] for release in missing))
 
 
 def search_line(context: PlanContext, reproduction: Reproduction, axis: str, flakiness: Flakiness) -> Line:
@@ -121,8 +146,12 @@ def search_line(context: PlanContext, reproduction: Reproduction, axis: str, fla
     landmarks = versions.newest_patches([release.label for release in releases])
     said_good = [line[0] for line in context.search_space.from_good if line[0] in releases]
     hints = [*map(releases.index, said_good), *context.hints(releases, reported)]
-    found = search_axis(observations, reported, flakiness, landmarks=landmarks, hints=hints)
-    return Line(context, releases, cells, reported, landmarks, found)
+    large = any(map(is_large, releases))
+    cached = {i for i, release in enumerate(releases) if large and context.search_space.is_cached(release)}
+    found = search_axis(
+        observations, reported, flakiness, landmarks=landmarks, hints=hints, is_large=large, cached=cached
+    )
+    return Line(context, releases, cells, reported, landmarks, large, cached, found)
 
 
 def _release(label: str, cell: JudgedCell, inferred: Verdict | None) -> AxisRelease:

@@ -185,7 +185,10 @@ def _answer(
         cells=results,
         reported=reported.as_result(),
         has_symptom=context.has_symptom,
-        notes=notes_on(context, reproduction, recommended),
+        notes=[
+            *notes_on(context, reproduction, recommended),
+            *(note for line in axes.values() for note in line.notes()),
+        ],
     )
     compared = other_engine.as_result() if other_engine else None
     if reported.toolset.terraform.product == OPENTOFU:

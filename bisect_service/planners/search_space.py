@@ -30,6 +30,10 @@ class SearchSpace:
     # For bisect, each component that the repro has a good version of: the releases from that to the reported.
     from_good: tuple[tuple[Release, ...], ...] = ()
 
+    def is_cached(self, release: Release) -> bool:
+        """Whether a release was in the cache when the job started."""
+        return not self.fetch_sizes.get(release.sha256)
+
     def release_on(self, axis: str, toolset: Toolset) -> Release:
         """The cell's own release of the component that an axis varies."""
         product = self.target if axis == "provider" else axis

@@ -169,7 +169,7 @@ class _Upgrade:
     def _edge(self, shows: Callable[[Toolset], bool | None], at_once: int) -> tuple[int, int]:
         """The last stop on the path that does not show something, and the first that does."""
         seen: dict[int, bool | None] = {0: False, len(self._path) - 1: True}
-        while stops := stops_to_try(self._path, seen, at_once):
+        while stops := stops_to_try(self._path, seen, at_once, self._context.search_space.is_cached):
             answers = together(partial(shows, self._path[stop].toolset) for stop in stops)
             seen.update(zip(stops, answers, strict=True))
         return edge_in(seen)

@@ -174,7 +174,11 @@ def _crash_became_error(result: BisectResult) -> list[str]:
 def _never_worked(result: BisectResult) -> str:
     axis, *others = result.axes.values()
     labels, oldest = axis.labels, axis.first_bad
-    finding = f"no release of {name_of(axis.component)} up to {labels[-1]} is good{_coverage(axis)}"
+    finding = f"no release of {name_of(axis.component)} up to {labels[-1]} is good"
+    if axis.below == "fails-differently" and any(each.basis == "untested" for each in axis.releases):
+        finding += f" among the {len(_ran(axis.releases))} of {len(labels)} that ran"
+    else:
+        finding += _coverage(axis)
     if others:
         finding += f", nor any tried of {' or '.join(name_of(other.component) for other in others)}"
     history = f"It fails this way from {oldest} " + (

@@ -13,12 +13,14 @@ Terms:
   takes the newest patch of each minor version.
 - The *stride* is the widest step between two probes once a good release has been seen. A good stretch that is
   shorter than the stride can hide between probes until the whole range is run.
+- Over *large* releases, which are costly to fetch, the stride grows with the distance from the reported one.
 
 Modules:
 
 - `axis` has `search_axis`, which is the place to start reading.
 - `observation` has what the search is told and what it asks for.
 - `walk` finds one edge, taking every verdict at face value.
+- `growing_walk` does the same over large releases.
 - `flakiness` estimates how often a release that has the bug shows it.
 - `confidence` works out the chance that a pass hid the bug, and the repeats that would settle it.
 - `coverage` chooses what else to run once the edges are found.

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from bisect_service.search.confidence import HiddenFailureRisk
 from bisect_service.search.flakiness import MIN_PASSES, Flakiness
+from bisect_service.search.growing_walk import GrowingWalk
 from bisect_service.search.inference import inferred_from
 from bisect_service.search.observation import Observation, Verdict, Want
 from bisect_service.search.walk import STRIDE, Border, Walk, judged, long_unsupported
@@ -30,7 +31,7 @@ class AxisSearch:
     fixed_in: int | None
     below: Border  # what lies next to the range; a good release may lie beyond an `other` one
     above: Border
-    untested: list[int]  # releases at an edge that could not be had
+    untested: list[int]  # releases at an edge that could not be had, or that a stride passed over
     others_at_edges: list[int]  # releases between the range and a good one that fail in another way
     # Releases that have not run and could still move an edge, nearest to the reported release first.
     remaining: list[int]
@@ -47,17 +48,26 @@ def search_axis(
     *,
     landmarks: Container[int],
     hints: Sequence[int] = (),
+    is_large: bool = False,
+    cached: Container[int] = (),
 ) -> AxisSearch:
     """Find the bad range around `reported`, which must be bad. `observations` are oldest first.
 
     Until a good release turns up only `landmarks` are probed. From then on no good stretch of STRIDE
     releases is missed; a shorter one can hide among the `remaining`. `hints` are probed first, and never
     prolong the search.
+
+    With `is_large`, the strides grow and prefer the `cached` releases, and nothing is guessed or inferred.
     """
     cells = judged(observations)
     if reported not in cells or cells[reported].verdict != "bad":
         raise ValueError("the reported release must have been seen to fail")
-    down, up = walks = [Walk(observations, reported, step, landmarks) for step in (-1, 1)]
+    down, up = walks = [
+        GrowingWalk(observations, reported, step, cached)
+        if is_large
+        else Walk(observations, reported, step, landmarks)
+        for step in (-1, 1)
+    ]
     (needed_below, likely_below), (needed_above, likely_above) = down.probes(), up.probes()
     newest = len(observations) - 1
 
@@ -88,6 +98,7 @@ def search_axis(
         wants += risk.repeats(reported, edges)
 
     blocking = down.blocking() + up.blocking()
+    passed_over = [] if probes else down.unrun_at_edge() + up.unrun_at_edge()
     return AxisSearch(
         wants=list(dict.fromkeys(wants)),
         guesses=[guess for guess in guesses if guess not in wants][:MAX_GUESSES],
@@ -97,13 +108,13 @@ def search_axis(
         fixed_in=up.good,
         below=down.border,
         above=up.border,
-        untested=sorted(blocking),
+        untested=sorted(blocking + passed_over),
         others_at_edges=sorted(down.others_at_edge() + up.others_at_edge()),
         remaining=sorted(_remaining(observations, cells, down, up), key=lambda index: abs(index - reported)),
         proven=all(index in cells for index in range(down.bad, up.limit)),
         blocked=bool(blocking),
         confidence=1 - risk.chance,
-        inferred=_inferred(observations, cells, walks),
+        inferred=_inferred(observations, cells, [] if is_large else walks),
     )
 
 

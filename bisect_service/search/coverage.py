@@ -31,11 +31,12 @@ def releases_to_cover(
     *,
     depth: Depth,
     is_last_hope: bool,
+    cached: Container[int] = (),
 ) -> list[int]:
     """The releases to run next, on an axis whose edges are confirmed.
 
     `is_last_hope` means that this axis is the likeliest to be at fault, and that no axis has shown a good
-    release.
+    release. If nothing more is affordable, only releases that are `cached` are run.
     """
     if depth == "exhaustive":
         start = 0 if found.last_good is None else found.last_good
@@ -50,4 +51,5 @@ def releases_to_cover(
         choices = [found.remaining, sample]
     else:
         choices = [sample]
+    choices.append([index for index in choices[0] if index in cached])
     return next((choice for choice in choices if cost_of(choice).is_affordable), [])

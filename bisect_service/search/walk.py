@@ -111,6 +111,10 @@ class Walk:
         """The `other` releases that keep this edge from being sharp."""
         return [] if self.good is None else self.tail[:-1]
 
+    def unrun_at_edge(self) -> list[int]:
+        """The releases between the range and the nearest good one that have not run."""
+        return [] if self.good is None else self._unmeasured(self.bad, self.good)
+
     def _is_beyond(self, index: int) -> bool:
         return (index - self.bad) * self._step > 0
 

@@ -1,9 +1,11 @@
 """Finds where on the path from the old releases to the new a difference first shows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from bisect_service.domain.downloads import is_large
 from bisect_service.domain.experiment import Release, Toolset
+from bisect_service.search.growing_walk import near_middle
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,24 @@ def edge_in(seen: Mapping[int, bool | None]) -> tuple[int, int]:
     return max(stop for stop, shows in seen.items() if shows is False and stop < first_bad), first_bad
 
 
-def stops_to_try(path: Sequence[Stop], seen: Mapping[int, bool | None], count: int) -> list[int]:
-    """Up to `count` stops that narrow the edge. The component is settled first, which spares downloads."""
+def stops_to_try(
+    path: Sequence[Stop], seen: Mapping[int, bool | None], count: int, is_cached: Callable[[Release], bool]
+) -> list[int]:
+    """Up to `count` stops that narrow the edge. The component is settled first, which spares downloads.
+
+    Where a large release would have to be fetched, it is one stop, which is cached if one near the middle is.
+    """
     last_good, first_bad = edge_in(seen)
     open_stops = [stop for stop in range(last_good + 1, first_bad) if stop not in seen]
     open_stops = [stop for stop in open_stops if path[stop].ends_component] or open_stops
     if not open_stops:
         return []
+    tried = {release for stop in seen for release in path[stop].toolset.releases}
+    at_hand = {
+        stop
+        for stop in open_stops
+        if all(not is_large(each) or each in tried or is_cached(each) for each in path[stop].toolset.releases)
+    }
+    if len(at_hand) < len(open_stops):
+        return [near_middle(open_stops, at_hand)]
     return sorted({open_stops[len(open_stops) * share // (count + 1)] for share in range(1, count + 1)})

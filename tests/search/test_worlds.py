@@ -15,7 +15,9 @@ from bench.worlds import (
     claims,
     edges,
     flaky_world,
+    invented_large_world,
     invented_world,
+    large_world,
     real_worlds,
     recorded,
     uneven_world,
@@ -128,3 +130,33 @@ def test_confidence_is_not_overstated_and_rises_with_the_share_of_right_answers(
         assert mean(right) >= mean(claimed)
         shares.append(mean(right))
     assert shares[0] < 0.6 < shares[1] < 0.99 < shares[2]
+
+
+def test_over_large_releases_edges_ran_and_only_a_right_answer_is_proven_whatever_is_cached():
+    rng = random.Random(0)
+    for _ in range(60):
+        world = invented_large_world(rng, gaps="oopx")
+        cached = frozenset(rng.sample(range(len(world.history)), rng.choice([0, 20])))
+        job = Job(world, rng, rng.choice(["quick", "proof"]), cached=cached)
+        search = job.finish(cores=rng.choice([None, 2, 8]))
+        assert not any(search.inferred)
+        for bad, good, step in (
+            (search.first_bad, search.last_good, -1),
+            (search.last_bad, search.fixed_in, 1),
+        ):
+            assert job.observations[bad].verdict == "bad"
+            if good is not None:
+                assert job.observations[good].verdict == "good"
+                assert job.observations[bad + step] and job.observations[good - step]
+                assert set(range(bad + step, good, step)) == {
+                    i for i in search.untested + search.others_at_edges if (i - bad) * step > 0
+                } - {i for i in search.untested if (i - good) * step > 0}
+        for missed in re.compile("g+").finditer(world.history, search.first_bad, search.last_bad):
+            assert not search.proven
+            assert len(missed[0]) < min(abs(i - world.reported) for i in range(*missed.span())) + 1
+
+
+@pytest.mark.parametrize("rate", [1, 0.7, 0.3])
+def test_one_range_of_large_releases_is_found_though_the_bug_is_flaky(rate):
+    rng = random.Random(rate)
+    assert wrong_answers([large_world(rng, rate) for _ in range(30)], rng) == 0

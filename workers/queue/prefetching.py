@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from bisect_service.domain.downloads import is_large
 from bisect_service.domain.errors import Fault, InputError
 from bisect_service.domain.experiment import Release
 from bisect_service.store import tasks
@@ -11,6 +12,8 @@ from workers.queue.supervision import Supervisor
 from workers.toolchains.cache import Toolchains
 
 MAX_TASKS_AHEAD = 4
+# A large release that is fetched long before its turn may push one that is needed sooner out of the cache.
+MAX_TASKS_AHEAD_FOR_LARGE = 2
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 
@@ -34,8 +37,12 @@ class Prefetcher:
     async def _look(self) -> None:
         with suppress(Fault, InputError, OSError):
             releases: set[Release] = set()
-            for toolset in await tasks.upcoming(self._database, MAX_TASKS_AHEAD, self._only_job):
-                releases.update(self._toolchains.for_cell(toolset).releases)
+            upcoming = await tasks.upcoming(self._database, MAX_TASKS_AHEAD, self._only_job)
+            for place, toolset in enumerate(upcoming):
+                needed = self._toolchains.for_cell(toolset).releases
+                releases.update(
+                    each for each in needed if place < MAX_TASKS_AHEAD_FOR_LARGE or not is_large(each)
+                )
             self._supervisor.spawn(self._fetch(releases))
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
