@@ -91,6 +91,8 @@ def search_axis(
         found = [walk.good for walk, needed in ((down, needed_below), (up, needed_above)) if not needed]
         to_repeat = [i for i in found if i is not None and cells[i].runs < MIN_PASSES]
         wants += [Want(index, MIN_PASSES) for index in to_repeat]
+        if is_large:
+            wants = _repeats_first(walks, cells, flakiness, wants)
     else:
         # An `other` cell amid bad ones is the first sign of a bug that fails in two ways.
         amid = [i for i in down.path + up.path if down.bad < i < up.bad and cells[i].verdict == "other"]
@@ -121,6 +123,18 @@ def search_axis(
 def interleave(lists: Iterable[Sequence[T]]) -> list[T]:
     """The first item of each list, then the second of each, and so on."""
     return [item for group in zip_longest(*lists) for item in group if item is not None]
+
+
+def _repeats_first(
+    walks: Sequence[Walk], cells: dict[int, Observation], flakiness: Flakiness, wants: list[Want]
+) -> list[Want]:
+    """Repeats a pass of a flaky bug before the releases next to it are fetched, since it may be luck."""
+    for walk in walks:
+        if flakiness.is_flaky and walk.good is not None and cells[walk.good].runs < flakiness.passes_needed:
+            inside = walk.unrun_at_edge()
+            others = [want for want in wants if want.index != walk.good and want.index not in inside]
+            wants = [Want(walk.good, cells[walk.good].runs + 1), *others]
+    return wants
 
 
 def _remaining(

@@ -169,7 +169,9 @@ async def test_an_upgrade_tries_one_large_release_at_a_time_and_prefers_a_cached
 
 
 async def test_a_matrix_fetches_large_releases_for_its_next_two_cells_only(database):
-    job_id = await start(database, files_reporting("6.0.0"), Options("matrix", provider="6.0.0..6.5.0"), Services())
+    job_id = await start(
+        database, files_reporting("6.0.0"), Options("matrix", provider="6.0.0..6.5.0"), Services()
+    )
     fetched, spawned = set(), []
 
     async def ensure(release):

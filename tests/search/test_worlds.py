@@ -157,6 +157,9 @@ def test_over_large_releases_edges_ran_and_only_a_right_answer_is_proven_whateve
 
 
 @pytest.mark.parametrize("rate", [1, 0.7, 0.3])
-def test_one_range_of_large_releases_is_found_though_the_bug_is_flaky(rate):
+def test_one_range_of_large_releases_is_found_in_few_downloads_though_the_bug_is_flaky(rate):
     rng = random.Random(rate)
-    assert wrong_answers([large_world(rng, rate) for _ in range(30)], rng) == 0
+    for _ in range(20):
+        job = Job(large_world(rng, rate), rng)
+        assert job.is_right(job.finish(cores=rng.choice([None, 2])))
+        assert job.downloads <= 35
