@@ -17,6 +17,7 @@ LINES = {
     "opentofu": ["1.9.1", "1.11.5"],
     "hashicorp/random": [f"3.{minor}.0" for minor in range(30)],
     "hashicorp/null": ["3.2.3"],
+    "hashicorp/aws": [f"5.{minor}.0" for minor in range(10)],
     "kubernetes": ["1.25.3", "1.29.4", "1.32.3"],
     "etcd": ["3.4.16"],
 }
@@ -46,6 +47,11 @@ class ScriptedServices:
 def repro_files(spec="symptom: The bug", provider="3.15.0", terraform="1.10.2", reported=""):
     versions = f"reported: {{terraform: {terraform}, providers: {{random: {provider}}}, {reported}}}"
     return {"main.tf": b'resource "random_pet" "a" {}\n', "repro.yaml": f"{versions}\n{spec}\n".encode()}
+
+
+def aws_files(spec="symptom: The bug"):
+    versions = "reported: {terraform: 1.10.2, providers: {aws: 5.5.0}}"
+    return {"main.tf": b'resource "aws_s3_bucket" "a" {}\n', "repro.yaml": f"{versions}\n{spec}\n".encode()}
 
 
 def minor(task):

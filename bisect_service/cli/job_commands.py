@@ -139,7 +139,7 @@ def predict(**arguments: Any) -> None:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--provider-binary", type=_PROGRAM)
 @click.option("--terraform-binary", type=_PROGRAM)
-@click.option("--check", is_flag=True, help="Exit with 1 if the build breaks a repro.")
+@click.option("--check", is_flag=True, help="Exit with 1 if the build breaks a repro, or may.")
 @json_option
 def verify(folder: Path, check: bool, as_json: bool, **binaries: Path | None) -> int:
     """Say which of the repros in FOLDER a local build fixes or breaks, against the newest release."""
@@ -154,7 +154,7 @@ def verify(folder: Path, check: bool, as_json: bool, **binaries: Path | None) ->
     )
     if "not run" in effects:
         return OUR_FAULT
-    return NOT_GOOD if check and "broken" in effects else 0
+    return NOT_GOOD if check and effects.keys() & {"broken", "inconclusive"} else 0
 
 
 COMMANDS = (bisect, matrix, run, predict, verify)

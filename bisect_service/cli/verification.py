@@ -19,7 +19,7 @@ from bisect_service.outcome.text import flatten
 from bisect_service.report.ranges import describe
 from bisect_service.repro.files.paths import CONFIG_SUFFIXES
 
-_COLOURS = {"fixed": "green", "broken": "red", "not run": "red"}
+_COLOURS = {"fixed": "green", "broken": "red", "inconclusive": "yellow", "not run": "red"}
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,15 @@ def _effect_on(repro: Path, matrix_of: Callable[[Path], MatrixResult]) -> _Verif
         return _Verified(name, "not run", str(fault))
     if released.verdict is None or built.verdict is None:
         return _Verified(name, "not run", released.fault or built.fault or "")
+    if released.unserved:
+        return _Verified(name, "skipped", describe(released), cells)
     return _Verified(name, _effect(released, built), describe(built), cells)
 
 
 def _effect(released: CellResult, built: CellResult) -> str:
     """What the build changes. It also breaks a repro whose failure it makes worse."""
+    if built.unserved or (released.verdict == "good" != built.verdict and built.calls_beyond(released)):
+        return "inconclusive"
     if built.verdict == "good":
         return "still good" if released.verdict == "good" else "fixed"
     brings_the_bug = built.verdict == "bad" and released.verdict != "bad"

@@ -11,7 +11,7 @@ from bisect_service.domain.revisions import revision
 
 Outcome = Literal["pass", "error", "crash", "drift", "timeout"]
 Verdict = Literal["good", "bad", "other"]
-Reason = Literal["unsupported", "setup", "fails-differently"]
+Reason = Literal["emulator", "unsupported", "setup", "fails-differently"]
 Agreement = Literal["agrees", "model-wrong", "outside-model"]
 Harm = Literal["destroys", "creates", "overwrites"]  # from the worst to the mildest
 
@@ -91,6 +91,10 @@ class CellVerdict:
     """The number of runs that the verdict rests on."""
     failures: int
     """How many of those runs showed the bug."""
+    calls: list[str] | UnsetType = UNSET
+    """Only with the emulated AWS: the API operations that any of its runs called."""
+    unserved: list[str] | UnsetType = UNSET
+    """Only where the reason is `emulator`: the operations that the emulator could not serve."""
 
     @property
     def versions(self) -> dict[str, str]:
@@ -101,6 +105,10 @@ class CellVerdict:
     @property
     def is_flaky(self) -> bool:
         return 0 < self.failures < self.runs
+
+    def calls_beyond(self, other: "CellVerdict") -> list[str]:
+        """The operations that this cell called and the other did not."""
+        return sorted(set(self.calls or ()) - set(other.calls or ()))
 
 
 @dataclass(frozen=True, kw_only=True)

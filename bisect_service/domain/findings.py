@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import UNSET, UnsetType
+
 from bisect_service.domain.trials import Scalar
 
 # From the worst to the mildest.
@@ -48,3 +50,6 @@ class Finding:
     """It showed in only some runs of the same releases, so it was not bisected."""
     may_be_edit: bool = False
     """`last_good` ran the old files, since it rejects today's. So the cause is `first_bad` or your edit."""
+    new_calls: list[str] | UnsetType = UNSET
+    """Only if there are any: the API operations that `first_bad` calls and `last_good` does not. The emulated
+    AWS may answer them wrongly, and so be the cause."""

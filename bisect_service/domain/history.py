@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from bisect_service.domain.cells import Verdict
 from bisect_service.domain.results import Basis
@@ -15,11 +16,16 @@ class Mark(NamedTuple):
     verdict: Verdict | None = None
     basis: Basis = "untested"
     cell: str | None = None  # the id of the cell that ran
+    is_inconclusive: bool = False  # it fails, but the emulator is the cause or may be
 
     @property
     def seen(self) -> Verdict | None:
-        """The verdict, if runs stand behind it. A prediction is not evidence."""
-        return self.verdict if self.basis in ("measured", "inferred") else None
+        """The verdict, if runs stand behind it. A prediction is no evidence, nor is an emulator's gap."""
+        return self.verdict if self.basis in ("measured", "inferred") and not self.is_inconclusive else None
+
+    @property
+    def standing(self) -> "Standing":
+        return Standing(self.verdict, self.basis, self.cell, self.is_inconclusive or UNSET)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +38,7 @@ class History:
     headline: str | None  # the commonest failure
     marks: dict[str, Mark]  # by release, oldest first
     is_harmless: bool = False  # the bug is a diff that one apply clears, and that only fills in values
+    is_emulated: bool = False  # its cells had an emulator in place of AWS
     # Only for a provider: verdicts by Terraform's release and then by its own, and by its own release how
     # often the model agreed.
     by_terraform: dict[str, dict[str, Verdict]] = field(default_factory=dict)
@@ -65,6 +72,8 @@ class Standing:
     """What the verdict rests on."""
     cell: str | None
     """The id of the cell that ran."""
+    inconclusive: bool | UnsetType = UNSET
+    """Only if true: the emulated AWS is the cause of the failure, or may be, so it counts as untested."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +90,8 @@ class KnownBug:
     """The reported release of every component."""
     releases: dict[str, Standing]
     """How the bug stands on each release, oldest first."""
+    emulated: bool | UnsetType = UNSET
+    """Only if true: its runs had an emulator in place of AWS."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +138,7 @@ class UpgradeCheck(msgspec.Struct, frozen=True, kw_only=True):
     kept: list[BugChange]
     """The bugs whose repros fail on both releases."""
     unknown: list[BugChange]
-    """The bugs on which the new release has not passed, and one of the two releases has not run."""
+    """The bugs on which the new release has not passed, and one of the two releases has not been judged."""
     summary: str
     """The advice in words."""
 

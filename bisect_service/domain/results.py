@@ -14,9 +14,9 @@ from bisect_service.domain.findings import Finding
 from bisect_service.domain.transcript import Entry
 
 Conclusion = Literal["regression", "never-worked", "changed", "not-reproduced", "inconclusive"]
-Border = Literal["good", "fails-differently", "unsupported", "end"]
+Border = Literal["good", "fails-differently", "unsupported", "emulator", "end"]
 Basis = Literal["measured", "inferred", "predicted", "untested"]
-ChangeKind = Literal["broken", "changed", "fixed", "flaky", "warning", "new"]
+ChangeKind = Literal["broken", "changed", "fixed", "flaky", "inconclusive", "warning", "new"]
 Predictor = Callable[[CellResult], CellPrediction | None]
 
 
@@ -30,6 +30,8 @@ class Result:
     """The answer in a sentence or two. Empty while the job runs."""
     notes: list[str] = field(default_factory=list)
     """What was changed, left out or replaced."""
+    emulator: str | UnsetType = UNSET
+    """Only where the runs had an emulator in place of AWS: its name and version."""
     phase: str | UnsetType = UNSET
     """Only in the progress of a comparison of releases: what it is doing, in words."""
     reducing: bool | UnsetType = UNSET
@@ -127,6 +129,26 @@ class AxisRelease:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CallChanges:
+    """How the API calls of the newer release at an edge differ from those of the older."""
+
+    added: list[str]
+    """The operations that only the newer release called."""
+    removed: list[str]
+    """The operations that only the older release called. A run that fails stops early, and so calls fewer."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EdgeCalls:
+    """How the API calls differ at each edge of a bad range."""
+
+    broke: CallChanges | None
+    """From `last_good` to `first_bad`. Null if there is no such edge."""
+    fixed: CallChanges | None
+    """From `last_bad` to `fixed_in`. Null if there is no such edge."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class AxisResult:
     """The bad range of one component that holds the reported release."""
 
@@ -158,6 +180,13 @@ class AxisResult:
     """One minus the chance that flakiness hid a failure."""
     releases: list[AxisRelease]
     """Every release of the component, oldest first."""
+    calls: EdgeCalls | UnsetType = UNSET
+    """Only with the emulated AWS: how the API calls differ at each edge."""
+
+    @property
+    def new_calls(self) -> list[str]:
+        """What `first_bad` calls and `last_good` does not. The emulator may answer these wrongly."""
+        return self.calls.broke.added if self.calls and self.calls.broke else []
 
     @property
     def labels(self) -> list[str]:
@@ -212,14 +241,15 @@ class BisectResult(_FromRuns):
 
     conclusion: Conclusion
     """`regression` if some axis has a `last_good`. `inconclusive` if the reported cell fails in another
-    way, or a fault of tfbisect hid an edge. `changed` if nothing fails, but there are `findings`."""
+    way, a fault of tfbisect hid an edge, or the emulated AWS may be the cause. `changed` if nothing fails,
+    but there are `findings`."""
     axes: dict[str, AxisResult]
     """The bad range on each axis that was searched. Empty unless the reported cell is bad. `provider` is the
     provider at fault, or else the one under test. Other providers are under their source."""
     unsearched: list[str]
     """The components that were not varied."""
     at_fault: list[str]
-    """The axes that have a `last_good`. With two, the bug needs both."""
+    """The axes that have a `last_good`. With two, the bug needs both. Empty if the emulator is in doubt."""
     pin: Recommendation | None
     """What to change, if any release ran good. Null for a diff that one apply clears with no harm."""
     diff: Diff | UnsetType = UNSET

@@ -44,9 +44,15 @@ class Trial:
 
     changes: Changes = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    failed: Entry | None = None  # the command that failed before there was a plan
+    failed: Entry | None = None  # the command that failed, or went unserved, before there was a plan
     seconds: dict[str, float] = field(default_factory=dict)  # of each command that is timed, by its name
+    calls: list[str] = field(default_factory=list)  # what it asked of the emulated AWS, up to `changes`
     # The rest is only for the depth "apply".
     old_apply_failed: Entry | None = None
     new_apply_failed: Entry | None = None  # the apply of `changes`, or the plan after it
     changes_again: Changes | None = None  # the plan after that apply
+
+    @property
+    def unserved(self) -> Entry | None:
+        """The first command up to `changes` with a request that the emulator could not serve."""
+        return next((each for each in (self.old_apply_failed, self.failed) if each and each.unserved), None)

@@ -70,7 +70,10 @@ async def complete_draft(
         runs.append(parse_run(transcript, tried.symptom, tried.accept))
         if is_reproduced(runs[-1], operation.symptom):
             return result(attempt, reproduces=True)
-    missing.append(f"Whatever else the failure needs: a trial run gave {runs[0].headline or 'no error'}")
+    if unserved := next((run for run in runs if run.unserved), None):
+        missing.append(f"A way to show the failure without real AWS. {unserved.headline}.")
+    else:
+        missing.append(f"Whatever else the failure needs: a trial run gave {runs[0].headline or 'no error'}")
     missing += [f"The real CRD of {kind.name}, as {CRD_FILE}." for kind in samples]
     return replace(result(attempts[0], reproduces=False), unsupported=runs[0].unsupported)
 

@@ -39,7 +39,7 @@ async def advance(database: Database, job_id: str) -> int:
     elif plan.is_finished:
         await _finish(database, job, context, plan)
     else:
-        progress = replace(plan.answer, title=context.repro.title)
+        progress = replace(plan.answer, title=context.repro.title, emulator=context.emulator)
         last_run = context.evidence.last_own_run if plan.is_batch else None
         await tasks.replace_queued(
             database, job, context.repro.experiment.digest, plan.requests, progress, last_run
@@ -74,7 +74,8 @@ async def _context_of(database: Database, job: Job) -> PlanContext | None:
 
 async def _finish(database: Database, job: Job, context: PlanContext, plan: Plan) -> None:
     await refuse_untestable(context, plan.answer)
-    result = replace(plan.answer, title=context.repro.title, summary=summarise(plan.answer))
+    result = replace(plan.answer, title=context.repro.title, emulator=context.emulator)
+    result = replace(result, summary=summarise(result))
     if plan.quote and isinstance(result, BisectResult | RunResult):
         result = replace(result, output=await output_of(database, plan.quote.id))
     if isinstance(result, NewRepro):

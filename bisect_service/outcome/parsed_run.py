@@ -12,13 +12,14 @@ from bisect_service.domain.transcript import Entry
 from bisect_service.outcome import drift, failure, suspects
 from bisect_service.outcome.crash import Crash, find_crash
 from bisect_service.outcome.diagnostics import Diagnostic, errors_in, split_output
+from bisect_service.outcome.emulator import calls_in, of_unserved, unserved_in
 from bisect_service.outcome.failure import HEADLINE_LIMIT, Failure
 from bisect_service.outcome.mistakes import Mistake, find_mistake
 from bisect_service.outcome.symptom_match import Printed
 from bisect_service.outcome.text import flatten, shorten
 
 # Stored beside each reading. Raise it when the same transcript could read differently.
-READER_REVISION = 3
+READER_REVISION = 4
 
 
 class Sighting(NamedTuple):
@@ -49,6 +50,8 @@ class ParsedRun:
     seconds: float = 0  # of all its commands
     changed_values: tuple[str, ...] = ()  # those of a drift, each as a line for the site's search
     diff: Diff | None = None  # what one more apply did to a drift
+    calls: tuple[str, ...] | None = None  # the API operations that it called, if it had the emulated AWS
+    unserved: tuple[str, ...] = ()  # those that the emulator could not serve
 
 
 def parse_run(
@@ -59,11 +62,32 @@ def parse_run(
     failures = (reading for command in commands if (reading := command.read()))
     # With no failure to name, the headline shows where the symptom was seen, such as in a warning.
     shown = (command.symptom_headline() for command in commands if command.sightings)
-    return replace(
+    reading = replace(
         next(failures, None) or ParsedRun("pass", headline=next(shown, None)),
         sightings=tuple(sorted({sighting for command in commands for sighting in command.sightings})),
         passed_wrongly=any(command.passed_wrongly for command in commands),
         seconds=sum(entry.seconds for entry in transcript),
+        calls=calls_in(transcript),
+    )
+    return _as_unserved(reading, transcript) if unserved_in(transcript) else reading
+
+
+def _as_unserved(reading: ParsedRun, transcript: Sequence[Entry]) -> ParsedRun:
+    """The reading of a run that the emulator could not serve. It keeps nothing that could count as a bug.
+
+    That holds for a pass too: a provider that passes over a refused request has not done what it does on AWS.
+    """
+    unserved = unserved_in(transcript)
+    gap = of_unserved(unserved)
+    step = next(entry.step for entry in transcript if entry.unserved)
+    return ParsedRun(
+        reading.outcome,
+        step if reading.step is None else reading.step,
+        gap.headline,
+        gap.signature,
+        seconds=reading.seconds,
+        calls=reading.calls,
+        unserved=unserved,
     )
 
 

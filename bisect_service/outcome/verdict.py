@@ -49,6 +49,8 @@ def define_bug(reported: Sequence[ParsedRun], has_symptom: bool) -> BugDefinitio
 
 def judge_run(reading: ParsedRun, bug: BugDefinition) -> Verdict:
     """The verdict on one run. Nothing else decides whether a run is good or has the bug."""
+    if reading.unserved:
+        return "other"
     if reading.passed_wrongly or _shows_bug(reading, bug):
         return "bad"
     return "good" if reading.outcome == "pass" or reading.accepted else "other"
@@ -82,6 +84,8 @@ def _commonest(runs: Sequence[ParsedRun]) -> int:
 
 
 def _reason(run: ParsedRun, bug: BugDefinition) -> Reason:
+    if run.unserved:
+        return "emulator"
     if run.unsupported:
         return "unsupported"
     if run.step is not None and bug.step is not None and run.step < bug.step:

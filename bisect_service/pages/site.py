@@ -26,7 +26,7 @@ from bisect_service.outcome.text import counted, flatten
 from bisect_service.pages import views
 from bisect_service.pages.job_words import JobRow, job_heading, job_row
 from bisect_service.pages.links import Links
-from bisect_service.report import advice, predictions, ranges, summary, upgrades
+from bisect_service.report import advice, emulator, predictions, ranges, summary, upgrades
 from bisect_service.report.bisection import provisional_lines
 from bisect_service.report.compat import Compat
 from bisect_service.report.markdown import as_markdown, compare_url
@@ -61,6 +61,7 @@ def _environment() -> Environment:
     helpers = (
         advice.pin_snippet,
         compare_url,
+        emulator.calls_at_edges,
         counted,
         is_local,
         job_heading,
@@ -79,7 +80,10 @@ def _environment() -> Environment:
         views.marks_of_axis,
         views.stretches,
     )
-    environment.globals |= {helper.__name__: helper for helper in helpers} | {"policy": POLICY}
+    environment.globals |= {helper.__name__: helper for helper in helpers} | {
+        "policy": POLICY,
+        "no_clearance": emulator.NO_CLEARANCE,
+    }
     environment.filters["moment"] = lambda seconds: (
         f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
     )
@@ -205,6 +209,7 @@ class Site:
             cell=cell,
             runs=shown_runs,
             output=views.failure_first(output, cell.step),
+            with_calls=[entry for entry in output if entry.calls],
             good=good,
             difference=difference,
             command=views.repeating_command(cell, provider),

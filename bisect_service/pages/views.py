@@ -43,7 +43,7 @@ def stretches(marks: Mapping[str, Mark], releases: Sequence[str]) -> list[Stretc
 
     def look(release: str) -> tuple[str | None, str]:
         mark = marks.get(release, _UNTESTED)
-        return mark.verdict, mark.basis
+        return "other" if mark.is_inconclusive else mark.verdict, mark.basis
 
     found = []
     for (verdict, basis), group in groupby(releases, key=look):

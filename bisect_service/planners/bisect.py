@@ -11,6 +11,7 @@ from bisect_service.domain.results import BisectResult, Conclusion, Recommendati
 from bisect_service.outcome.suspects import suspects_among
 from bisect_service.planners.axes import Line, search_line
 from bisect_service.planners.changes_since_good import with_changes
+from bisect_service.planners.emulator import with_calls_compared
 from bisect_service.planners.evidence import JudgedCell
 from bisect_service.planners.model import with_model
 from bisect_service.planners.notes import notes_on
@@ -185,11 +186,10 @@ def _answer(
         cells=results,
         reported=reported.as_result(),
         has_symptom=context.has_symptom,
-        notes=[
-            *notes_on(context, reproduction, recommended),
-            *(note for line in axes.values() for note in line.notes()),
-        ],
     )
+    answer = with_calls_compared(answer)
+    notes = notes_on(context, reproduction, recommended if answer.pin else ())
+    answer = replace(answer, notes=[*notes, *(note for line in axes.values() for note in line.notes())])
     compared = other_engine.as_result() if other_engine else None
     if reported.toolset.terraform.product == OPENTOFU:
         return replace(answer, terraform=compared)

@@ -50,7 +50,8 @@ def _with_findings(answer: BisectResult, compared: UpgradeResult) -> BisectResul
 def _pin(compared: UpgradeResult) -> Recommendation | None:
     """The one release to hold back, if that is enough and the changes are worth avoiding."""
     held = [name for name, label in compared.safe_up_to.items() if label != compared.moves[name].new]
-    if len(held) != 1 or compared.is_cleared_by_one_apply:
+    is_in_doubt = all(each.new_calls for each in compared.findings if each.kind != "warning")
+    if len(held) != 1 or compared.is_cleared_by_one_apply or is_in_doubt:
         return None
     (name,) = held
     return Recommendation(axis=component(name).axis, component=name, version=compared.safe_up_to[name])

@@ -63,6 +63,11 @@ class JudgedCell:
         return self.readings[self.judgement.shown] if self.judgement else None
 
     @property
+    def is_unserved(self) -> bool:
+        """Whether a request that the emulator could not serve left it without a verdict on the bug."""
+        return self.judgement is not None and self.judgement.reason == "emulator"
+
+    @property
     def given_up(self) -> bool:
         return len(self.faults) >= ATTEMPTS
 
@@ -76,9 +81,9 @@ class JudgedCell:
             return None
         judged = self.judgement
         group = self.readings[judged.shown].signature if judged.verdict == "other" else None
-        return Observation(
-            judged.verdict, judged.runs, judged.failures, group, judged.reason == "unsupported"
-        )
+        # A stretch that the emulator cannot serve says as little as one that lacks the feature.
+        says_nothing = judged.reason in ("unsupported", "emulator")
+        return Observation(judged.verdict, judged.runs, judged.failures, group, says_nothing)
 
     @property
     def stored_runs(self) -> int:
@@ -121,6 +126,7 @@ class JudgedCell:
     def as_result(self) -> CellResult:
         """The cell as an answer shows it."""
         judged, reading = self.judgement, self.shown_reading
+        calls = [each.calls for each in self.readings if each.calls is not None]
         return CellResult(
             id=self.id,
             terraform=self.toolset.terraform.label,
@@ -134,6 +140,8 @@ class JudgedCell:
             signature=reading.signature if reading else None,
             runs=len(self.runs),
             failures=judged.failures if judged else 0,
+            calls=sorted(set().union(*calls)) if calls else UNSET,
+            unserved=list(reading.unserved) if reading and reading.unserved else UNSET,
             cached=bool(self.runs) and self.stored_runs == len(self.runs),
             fault=self.faults[-1] if self.given_up else None,
             seconds=self.seconds or UNSET,

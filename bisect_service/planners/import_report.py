@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from msgspec import UNSET, UnsetType
+
 from bisect_service.domain.experiment import Toolset, repro_id_of
 from bisect_service.domain.operations import CompleteDraft, DraftTrial
 from bisect_service.domain.results import ImportResult
@@ -33,11 +35,17 @@ def plan_draft(context: PlanContext) -> Plan:
     neighbours = _neighbours_taken(context, toolset) if context.kind.needs_report else []
     assumed, missing = [*draft.assumed, *neighbours, *trial.assumed], [*draft.missing, *trial.missing]
     completed = CompletedDraft(files, [*assumed, *(f"Missing: {each}" for each in missing)])
-    return Plan([], import_result(files, assumed, missing, trial.reproduces), completed_draft=completed)
+    emulator = UNSET if trial.reproduces is None else context.emulator
+    answer = import_result(files, assumed, missing, trial.reproduces, emulator)
+    return Plan([], answer, completed_draft=completed)
 
 
 def import_result(
-    files: Files, assumed: Sequence[str], missing: Sequence[str], reproduces: bool | None
+    files: Files,
+    assumed: Sequence[str],
+    missing: Sequence[str],
+    reproduces: bool | None,
+    emulator: str | UnsetType = UNSET,
 ) -> ImportResult:
     """The answer of an import that ends with these files."""
     result = ImportResult(
@@ -46,6 +54,7 @@ def import_result(
         assumed=list(assumed),
         missing=list(missing),
         reproduces=reproduces,
+        emulator=emulator,
     )
     return replace(result, summary=summarise(result))
 

@@ -47,7 +47,8 @@ def selected_cells(context: PlanContext) -> tuple[Reproduction, list[JudgedCell]
 
     reproduction, cells = around(context.reproduction(persist=False))
     # A reported cell that passes is worth retrying only when there is a failure to compare it with.
-    if reproduction.cell.verdict == "good" and any(cell.verdict in ("bad", "other") for cell in cells):
+    has_failure = any(cell.verdict in ("bad", "other") and not cell.is_unserved for cell in cells)
+    if reproduction.cell.verdict == "good" and has_failure:
         return around(context.reproduction())
     return reproduction, cells
 

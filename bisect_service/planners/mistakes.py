@@ -73,7 +73,7 @@ def _steady_error(context: PlanContext, reproduction: Reproduction) -> Run | Non
         for each in context.search_space.candidates
     )
     readings = [reading for each in (cell, *others) for reading in each.readings]
-    if any(each.outcome != "error" or each.accepted for each in readings):
+    if any(each.outcome != "error" or each.accepted or each.unserved for each in readings):
         return None
     return cell.shown
 

@@ -19,6 +19,7 @@ _OPENINGS: dict[ChangeKind, str] = {
     "broken": "The upgrade now breaks something",
     "changed": "The upgrade now changes something",
     "flaky": "The upgrade no longer gives one result",
+    "inconclusive": "The upgrade may now change something",
     "warning": "The upgrade has a new warning",
 }
 
@@ -96,6 +97,8 @@ def _appeared(finding: Finding) -> Change:
     kind = _KINDS[verdict_on([finding])]
     if finding.flaky and kind != "warning":
         kind = "flaky"
+    elif finding.new_calls and kind != "warning":
+        kind = "inconclusive"
     text = f"{_OPENINGS[kind]} ({where_it_begins(finding)})."
     return _change(kind, text, what_happens(finding), finding.component, finding.first_bad)
 

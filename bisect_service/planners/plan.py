@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec import UNSET, UnsetType
+
 from bisect_service.domain.cells import CellVerdict, Verdict
 from bisect_service.domain.experiment import Mode, Release
 from bisect_service.domain.operations import Request
@@ -67,6 +69,11 @@ class PlanContext:
     @property
     def has_symptom(self) -> bool:
         return bool(self.repro.symptom)
+
+    @property
+    def emulator(self) -> str | UnsetType:
+        """What stands in for AWS in the job's runs, as its answer names it."""
+        return self.repro.experiment.aws or UNSET
 
     @cached_property
     def lowest_mode(self) -> Mode:

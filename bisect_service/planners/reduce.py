@@ -39,6 +39,8 @@ def plan_reduction(context: PlanContext) -> Plan:
         problem = Fault if reproduction.cell.verdict is None else InputError
         raise problem(f"there is nothing to reduce. {summarise(found)}")
     plan = _plan_operation(context, reproduction, _good_neighbour(context, found), found.cells, found)
+    if found.conclusion == "inconclusive" and found.axes:
+        plan = replace(plan, answer=replace(plan.answer, notes=[*plan.answer.notes, summarise(found)]))
     return replace(plan, predicted_verdicts=search.predicted_verdicts)
 
 

@@ -97,7 +97,7 @@ def _retries(cell: JudgedCell, reference_mode: Mode) -> list[Request]:
 
     The last try takes no shortcut at all, in case the bug needs a newly booted cluster.
     """
-    if not cell.judgement or all(reading.outcome == "timeout" for reading in cell.readings):
+    if not cell.judgement or all(each.outcome == "timeout" or each.unserved for each in cell.readings):
         return []
     tries = _TRIES_WHEN_UNSUPPORTED if cell.judgement.reason == "unsupported" else REPRODUCE_TRIES
     needs_plain = cell.toolset.kubernetes is not None and all(run.mode < Mode.PLAIN for run in cell.runs)

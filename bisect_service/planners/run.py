@@ -16,7 +16,7 @@ def plan_run(context: PlanContext) -> Plan:
     requests = matrix.runs_for(context, reproduction, [cell])
     # The reported cell runs too only if it can change this one's verdict, or which cell this one is.
     symptom_is_enough = context.has_symptom and len(context.repro.experiment.steps) == 1
-    is_judged_alone = not cell.runs or cell.verdict == "good" or symptom_is_enough
+    is_judged_alone = not cell.runs or cell.verdict == "good" or cell.is_unserved or symptom_is_enough
     if not is_judged_alone or len(context.search_space.candidates) > 1:
         requests = matrix.merged(reproduction.requests, requests)
     usable = cell.toolset.unpinned_releases if cell.verdict == "good" else []

@@ -67,6 +67,7 @@ class Trials:
         self._old = old
         self._new_without_control: Toolset | None = None
         self.targets: tuple[str, ...] = ()  # if any, plans are of these resources only
+        self.apply_targets: tuple[str, ...] = ()  # if any, they take the place of those for an apply
         self.used: set[tuple[str, TryReleases]] = set()
 
     def get(self, wanted: Iterable[Wanted], *, alone: bool = False) -> list[Trial]:
@@ -82,7 +83,7 @@ class Trials:
     def do_without_control(self, new: Toolset) -> None:
         """From now on, a trial takes the repro's old side wherever its releases reject today's files."""
         self._new_without_control = new
-        self.targets = ()
+        self.targets = self.apply_targets = ()
 
     def takes_old_files(self, depth: TrialKind, toolset: Toolset) -> bool:
         """Whether trials of these releases plan the old files. Those of the new releases never do."""
@@ -96,6 +97,8 @@ class Trials:
             return False
         # A failure that the new releases have too is a finding, whose first release is being looked for.
         trial = _decoded(here.document)
+        if trial.unserved:
+            return False
         return trial.failed is not None and not fail_alike(trial, _decoded(_document_of(on_new)))
 
     def made(self, depth: TrialKind, toolset: Toolset) -> Trial | None:
@@ -136,7 +139,7 @@ class Trials:
             toolset = replace(toolset, pins=tuple(pins))
         elif depth == "steps":
             toolset = replace(toolset, pins=self._context.search_space.candidates[0].pins)
-        targets = self.targets if depth in ("plan", "apply") else ()
+        targets = {"plan": self.targets, "apply": self.apply_targets or self.targets}.get(depth, ())
         operation = TryReleases(self._context.repro_id, depth, number, targets, alone, old_files)
         state = self._context.operations.state_of(operation, toolset)
         if state.document:

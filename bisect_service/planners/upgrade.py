@@ -15,10 +15,11 @@ from bisect_service.planners.notes import on_constraints
 from bisect_service.planners.plan import JobKind, Plan, PlanContext
 from bisect_service.planners.trials import Trials, Waiting, phase, together
 from bisect_service.planners.upgrade_edit import reach_with_edit
+from bisect_service.planners.upgrade_gaps import note_on
 from bisect_service.planners.upgrade_reach import find_reach
 from bisect_service.planners.upgrade_releases import check_names, lines_of, named_in
 from bisect_service.planners.upgrade_timing import Slowdown, is_slow, slowdowns
-from bisect_service.upgrade.differences import Difference, differences, is_planned_again
+from bisect_service.upgrade.differences import Difference, differences, is_planned_again, new_calls
 from bisect_service.upgrade.findings import Traced, findings_of, verdict_on
 from bisect_service.upgrade.tracing import edge_in, path_through, stops_to_try
 
@@ -107,7 +108,8 @@ class _Upgrade:
             },
             runs=len(self._trials.used),
             notes=[
-                *self._reach.notes,
+                *dict.fromkeys(self._reach.notes),
+                *_notes_on_own_steps(compared),
                 *on_constraints(self._context.repro, set(safe_releases) - set(self._old.releases)),
             ],
         )
@@ -155,7 +157,9 @@ class _Upgrade:
         repeats = self._trials.get((depth, toolset, number + 1) for number in range(_STEADY_TRIALS))
         if any(self._shows(comparison, trial, difference) for trial in repeats):
             return self._traced(depth, difference, None, lasting)
-        return self._traced(depth, difference, (last_good, first_bad), lasting)
+        traced = self._traced(depth, difference, (last_good, first_bad), lasting)
+        (bad,) = self._trials.get([(depth, self._path[first_bad].toolset, 1)])
+        return replace(traced, new_calls=new_calls(difference, bad, repeats))
 
     def _traced(
         self, depth: TrialKind, difference: Difference, edge: tuple[int, int] | None, lasting: bool | None
@@ -187,7 +191,7 @@ class _Upgrade:
         """None if the trial failed in some other way, before it could show the difference."""
         if difference in self._differences_in(comparison, trial):
             return True
-        return None if trial.failed else False
+        return None if trial.failed or trial.unserved else False
 
     def _differences_in(self, comparison: _Compared, trial: Trial) -> set[Difference]:
         key = (comparison.depth, id(trial))
@@ -216,7 +220,12 @@ class _Upgrade:
             trials = self._trials.get((each.depth, toolset, 1) for each in compared)
             found = (self._differences_in(each, trial) for each, trial in zip(compared, trials, strict=True))
             is_alike = all(difference.kind == "warning" for some in found for difference in some)
-            if is_alike and all(is_slow(self._trials, each, toolset) is False for each in slower):
+            is_served = not any(trial.unserved for trial in trials)
+            if (
+                is_served
+                and is_alike
+                and all(is_slow(self._trials, each, toolset) is False for each in slower)
+            ):
                 return toolset
         return self._old
 
@@ -230,6 +239,12 @@ def _notes_on_start(context: PlanContext) -> Iterator[str]:
             yield f"For {name_of(line[0].product)} {text}, the upgrade starts from {line[0].label}."
     if len(context.repro.experiment.steps) > 1:
         yield "An upgrade has steps of its own. Of the repro's, it takes the first one's variables."
+
+
+def _notes_on_own_steps(compared: Sequence[_Compared]) -> list[str]:
+    """Says so if the emulator could not serve the repro's own steps, which then show no difference."""
+    trials = (trial for each in compared if each.depth == "steps" for trial in (*each.old, *each.new))
+    return [note_on(trial.unserved, "compared") for trial in trials if trial.unserved][:1]
 
 
 def _distinct(compared: Sequence[_Compared]) -> dict[Difference, _Compared]:

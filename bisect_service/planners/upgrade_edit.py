@@ -37,6 +37,8 @@ def reach_with_edit(context: PlanContext, trials: Trials, old: Toolset, new: Too
 def _rejection_of_first_plan(trials: Trials, old: Toolset, new: Toolset) -> Entry | None:
     """How today's files fail on the old releases, unless a sandbox or a mistake in them may be the cause."""
     _, on_old, on_new = trials.get([("apply", new, 1), ("plan", old, 1), ("plan", new, 1)])
+    if on_old.unserved:
+        return None
     if not (on_old.failed and on_new.failed):
         return on_old.failed
     on_old, on_new = trials.get([("validate", old, 1), ("validate", new, 1)])
@@ -52,7 +54,7 @@ def _rejection_after_apply(trials: Trials, old: Toolset, new: Toolset) -> Entry 
     if not (upgraded.failed or upgraded.changes):
         return None
     (control,) = trials.get([("apply", old, 1)])
-    if not control.failed or trials.of_old_files("apply").failed:
+    if not control.failed or control.unserved or trials.of_old_files("apply").failed:
         return None
     if fail_alike(control, upgraded):
         raise InputError(

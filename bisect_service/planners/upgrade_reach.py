@@ -11,14 +11,14 @@ from bisect_service.outcome.suspects import suspects_among
 from bisect_service.planners.mistakes import input_cure
 from bisect_service.planners.plan import PlanContext
 from bisect_service.planners.trials import Trials
+from bisect_service.planners.upgrade_gaps import narrow_the_apply, note_on, unserved_needs
 from bisect_service.upgrade.dependencies import (
     as_targets,
     data_sources_in,
-    in_whole_modules,
-    independent_of,
     missed_targets,
+    without,
 )
-from bisect_service.upgrade.differences import failure_of, in_words
+from bisect_service.upgrade.differences import failure_of, in_words, without_indexes
 from bisect_service.upgrade.plan_values import OUTPUT
 
 _OF_THE_SANDBOX = ("credentials", "network")
@@ -48,14 +48,14 @@ def find_reach(context: PlanContext, trials: Trials, old: Toolset, new: Toolset)
     """Raises InputError if the configuration fails on the old releases for a reason of its own."""
     reach = Reach()
     # Most configurations go all the way, so everything that a safe upgrade needs is asked for at once.
-    first_plan = (
-        trials.made("plan", old) or trials.get([("apply", new, 1), ("plan", old, 1), ("plan", new, 1)])[1]
-    )
-    if first_plan.failed:
-        _refuse_if_input(context, trials, old, first_plan.failed)
+    if not trials.made("plan", old):
+        trials.get([("apply", new, 1), ("plan", old, 1), ("plan", new, 1)])
+    if failed := _what_stops_a_plan(context, trials, old, new):
+        if not failed.unserved:
+            _refuse_if_input(context, trials, old, failed)
+            reach.notes.append(f"The old releases cannot plan it all in a sandbox: {in_words(failed)}")
         reach.depths.append("validate")
-        reach.notes.append(f"The old releases cannot plan it all in a sandbox: {in_words(first_plan.failed)}")
-        plannable = _plannable(context, trials, old, first_plan.failed)
+        plannable = _plannable(context, trials, old, new, reach.notes)
         reach.not_planned = [address for address in trials.needs() if address not in plannable]
         if not plannable:
             return reach
@@ -63,20 +63,36 @@ def find_reach(context: PlanContext, trials: Trials, old: Toolset, new: Toolset)
     resources = [address for address in first_plan.changes if not address.startswith(OUTPUT)]
     reach.not_planned += missed_targets(trials.targets, resources)
     reach.depths.append("plan")
+    if upgraded.unserved:
+        served, notes = narrow_the_apply(trials, new, reach.not_planned)
+        reach.notes += notes
+        reach.not_applied = [address for address in resources if without_indexes(address) not in served]
+        if not served:
+            return reach
+        resources = [address for address in resources if address not in reach.not_applied]
+        (upgraded,) = trials.get([("apply", new, 1)])
+    if upgraded.new_apply_failed and upgraded.new_apply_failed.unserved:
+        reach.notes.append(note_on(upgraded.new_apply_failed, "applied on the new releases"))
     if failed := upgraded.old_apply_failed:
         reach.notes.append(f"The old releases cannot apply it all in a sandbox: {in_words(failed)}")
         (control,) = trials.get([("apply", old, 1)])
         if control.failed or failed.exit_code is None:
-            reach.not_applied = resources
+            reach.not_applied += resources
             return reach
-        reach.not_applied = [address for address in resources if address in control.changes] or resources
+        reach.not_applied += [address for address in resources if address in control.changes] or resources
     elif upgraded.failed and (failed := trials.get([("apply", old, 1)])[0].failed):
         # Both sides fail in the plan after the apply, so their having no difference there shows nothing.
         reach.notes.append(f"The old releases cannot plan again after their own apply: {in_words(failed)}")
-        reach.not_applied = resources
+        reach.not_applied += resources
     reach.depths.append("apply")
     reach.applied = set(resources) - set(reach.not_applied)
     return reach
+
+
+def _what_stops_a_plan(context: PlanContext, trials: Trials, old: Toolset, new: Toolset) -> Entry | None:
+    """The failure of a first plan on the old releases, or a request of the new ones that goes unserved."""
+    failed = trials.get([("plan", old, 1)])[0].failed
+    return failed or (trials.get([("plan", new, 1)])[0].unserved if context.emulator else None)
 
 
 def _refuse_if_input(context: PlanContext, trials: Trials, old: Toolset, failed: Entry) -> None:
@@ -101,29 +117,30 @@ def _is_of_the_sandbox(failed: Entry) -> bool:
     return mistake is not None and mistake.kind in _OF_THE_SANDBOX
 
 
-def _plannable(context: PlanContext, trials: Trials, old: Toolset, failed: Entry) -> tuple[str, ...]:
+def _plannable(
+    context: PlanContext, trials: Trials, old: Toolset, new: Toolset, notes: list[str]
+) -> tuple[str, ...]:
     """The resources that plan once what fails, and all that depends on it, is left out.
 
-    If there are any, `trials` is left targeting them.
+    If there are any, `trials` is left targeting them. Each gap of the emulator is added to `notes`.
     """
     needs, left_out = trials.needs(), set[str]()
     targets = tuple(needs)
-    failing: Entry | None = failed
+    failing = _what_stops_a_plan(context, trials, old, new)
     while failing:
         # A data source that finds nothing in an empty cluster is no reason to give up on its provider.
         unread = (data_sources_in(failing.output) & needs.keys()) - left_out
-        if unread and not _is_of_the_sandbox(failing):
+        if failing.unserved:
+            notes.append(note_on(failing, "planned"))
+            left_out |= unserved_needs(failing, needs, left_out)
+        elif unread and not _is_of_the_sandbox(failing):
             left_out.update(unread)
         else:
             left_out.update(_blamed(context, failing))
-        fewer = independent_of({address: needs[address] for address in targets}, left_out)
-        if fewer == targets:  # a module's outputs can fail for want of the resources that were left out
-            fewer = in_whole_modules(targets, needs)
-        if not fewer or fewer == targets:
+        if not (targets := without(left_out, targets, needs)):
             return ()
-        targets = fewer
         trials.targets = as_targets(targets, needs)
-        failing = trials.get([("plan", old, 1)])[0].failed
+        failing = _what_stops_a_plan(context, trials, old, new)
         if failing and _blamed(context, failing):  # the first failure may have hidden a mistake
             _refuse_if_input(context, trials, old, failing)
     return targets

@@ -8,6 +8,7 @@ from bisect_service.domain.components import component, name_of
 from bisect_service.domain.history import History
 from bisect_service.domain.results import Recommendation
 from bisect_service.domain.revisions import revision
+from bisect_service.report.emulator import ON_THE_EMULATOR
 
 NO_NEED_TO_PIN = "One apply clears the diff, so there is no need to pin."
 
@@ -36,9 +37,24 @@ def pin_snippet(pin: Recommendation | None) -> str | None:
 def standing(history: History | None) -> Advice:
     """The advice that follows from a history. Only releases that ran count."""
     marks = history.marks if history else {}
-    measured = [(release, mark.verdict) for release, mark in marks.items() if mark.basis == "measured"]
-    if history is None or not measured:
+    ran = [release for release, mark in marks.items() if mark.basis == "measured"]
+    if history is None or not ran:
         return Advice("No job of this repro has finished yet.", "untested", None)
+    if marks[newest := ran[-1]].is_inconclusive:
+        sentence = (
+            f"Inconclusive: the emulated AWS may be why {name_of(history.component)} {newest} does not pass."
+        )
+        return Advice(sentence, f"inconclusive on {newest}", None)
+    advice = _advice(history)
+    if history.is_emulated:
+        return Advice(f"{advice.sentence} {ON_THE_EMULATOR}", f"{advice.badge} (emulated)", advice.verdict)
+    return advice
+
+
+def _advice(history: History) -> Advice:
+    """For a history whose newest release that ran has a verdict to go by."""
+    marks = history.marks
+    measured = [(release, mark.seen) for release, mark in marks.items() if mark.basis == "measured"]
     name, (newest, verdict) = name_of(history.component), measured[-1]
     stretches = [
         (key, [release for release, _ in run]) for key, run in groupby(measured, key=lambda pair: pair[1])

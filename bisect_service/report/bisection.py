@@ -12,8 +12,10 @@ from bisect_service.domain.results import (
     BisectResult,
 )
 from bisect_service.domain.revisions import is_local, revision
+from bisect_service.outcome.emulator import some_operations
 from bisect_service.outcome.text import counted
 from bisect_service.report.advice import NO_NEED_TO_PIN
+from bisect_service.report.emulator import edge_remarks
 from bisect_service.report.ranges import describe, edge_between
 
 _HARMS: dict[Harm, str] = {
@@ -41,7 +43,12 @@ def bisect_summary(result: BisectResult) -> str:
 def provisional_lines(progress: BisectResult) -> list[str]:
     """The edges that a running bisect has confirmed, while it runs the releases between them."""
     axes = [progress.axes[name] for name in progress.provisional or ()]
-    return [f"Provisional: {name_of(axis.component)} {_edges(axis, progress)}." for axis in axes]
+    return [
+        f"Provisional: {_in_doubt(axis, progress)}"
+        if axis.new_calls
+        else f"Provisional: {name_of(axis.component)} {_edges(axis, progress)}."
+        for axis in axes
+    ]
 
 
 def bisect_remarks(result: BisectResult) -> list[str]:
@@ -74,7 +81,7 @@ def _axis_remarks(axis: AxisResult) -> list[str]:
         lines.append(f"At the edges, these fail differently: {name} {', '.join(axis.others_at_edges)}.")
     if (axis.last_good or axis.fixed_in) and not axis.proven:
         lines.append(f"A fix that did not last could hide among the releases of {name} that did not run.")
-    return lines
+    return [*lines, *edge_remarks(axis)]
 
 
 def _ran(releases: Sequence[AxisRelease]) -> list[AxisRelease]:
@@ -101,6 +108,8 @@ def _fix(axis: AxisResult, result: BisectResult) -> str:
     if axis.fixed_in:
         later = {"bad": ", broken again by {}", "other": ", failing in another way by {}"}
         relapse = later.get(newest.verdict or "", "").format(newest.version)
+        if any(cell.unserved for cell in result.cells if cell.id == newest.cell):
+            relapse = ""
         return _edge("fixed", axis, axis.last_bad, axis.fixed_in) + relapse
     if axis.last_bad == newest.version:
         return f"not fixed as of {newest.version}"
@@ -108,6 +117,8 @@ def _fix(axis: AxisResult, result: BisectResult) -> str:
         return f"no longer crashes from {first.versions[axis.component]}"
     if axis.above == "fails-differently":
         return f"not fixed (it fails in other words after {axis.last_bad})"
+    if axis.above == "emulator":
+        return f"no fix seen (the emulator cannot serve releases after {axis.last_bad})"
     return f"no fix seen (releases after {axis.last_bad} could not be judged)"
 
 
@@ -129,7 +140,9 @@ def _first_without_crash(axis: AxisResult, result: BisectResult) -> CellResult |
         return None
     by_id: dict[str | None, CellResult] = {cell.id: cell for cell in result.cells}
     later = [by_id[release.cell] for release in _ran(axis.releases[axis.labels.index(axis.last_bad) + 1 :])]
-    return later[0] if later and all(cell.outcome == "error" for cell in later) else None
+    return (
+        later[0] if later and all(cell.outcome == "error" and not cell.unserved for cell in later) else None
+    )
 
 
 def _regression(result: BisectResult) -> str:
@@ -191,14 +204,33 @@ def _never_worked(result: BisectResult) -> str:
 
 
 def _blocked(result: BisectResult) -> str:
-    faults = [cell for cell in result.cells if cell.fault]
-    kept = counted(len(faults), "cell")
-    return f"Inconclusive: a fault of ours kept {kept} from running: {faults[0].fault}."
+    """Why a bug that showed is put down to no release."""
+    if axis := next((axis for axis in result.axes.values() if axis.new_calls), None):
+        return f"Inconclusive: {_in_doubt(axis, result)}"
+    if faults := [cell for cell in result.cells if cell.fault]:
+        kept = counted(len(faults), "cell")
+        return f"Inconclusive: a fault of ours kept {kept} from running: {faults[0].fault}."
+    axis = next(iter(result.axes.values()))
+    unserved = [cell for cell in result.cells if cell.unserved]
+    operations = some_operations(sorted({name for cell in unserved for name in cell.unserved or ()}))
+    return (
+        f"Inconclusive: {name_of(axis.component)} is {_edges(axis, result)}. "
+        f"The emulator cannot serve {operations} in {counted(len(unserved), 'cell')}, which may be good."
+    )
+
+
+def _in_doubt(axis: AxisResult, result: BisectResult) -> str:
+    """The edges of an axis whose first bad release makes a new call, without the word "broke"."""
+    return (
+        f"{name_of(axis.component)} passes on {axis.last_good} and fails on {axis.first_bad}, "
+        f"{_fix(axis, result)}{_coverage(axis)}. The emulator may be the cause, "
+        f"since {axis.first_bad} is the first to call {some_operations(axis.new_calls)}."
+    )
 
 
 def _with_diff(advice: str, result: BisectResult) -> list[str]:
     """The advice, after what one more apply did to a drift. A harmless diff needs no other advice."""
-    if not result.diff:
+    if not result.diff or any(axis.new_calls for axis in result.axes.values()):
         return [advice]
     if result.diff.lasting:
         return ["The diff is perpetual: one more apply does not clear it.", advice]

@@ -5,15 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import NamedTuple
 
+from msgspec import UNSET
+
 from bisect_service.domain.cells import CellResult, CellVerdict
 from bisect_service.domain.components import name_of
 from bisect_service.domain.results import Change, ChangeKind
 from bisect_service.domain.revisions import revision
 from bisect_service.domain.versions import adjacent
+from bisect_service.outcome.emulator import some_operations
 from bisect_service.outcome.text import counted
 from bisect_service.report.ranges import edge_between, versions_of
 
-_MOST_PRESSING_FIRST: tuple[ChangeKind, ...] = ("broken", "fixed", "flaky", "new")
+_MOST_PRESSING_FIRST: tuple[ChangeKind, ...] = ("broken", "fixed", "flaky", "inconclusive", "new")
 _Place = frozenset[tuple[str, str]]  # a cell's release of each component
 
 
@@ -22,6 +25,7 @@ class _Cause(NamedTuple):
     component: str = ""  # with the next two, where one new release brought the change
     version: str = ""
     previous: str = ""
+    new_calls: tuple[str, ...] = ()  # what a cell that fails calls, and the good one before it does not
 
 
 def remembered(before: Sequence[CellVerdict] | None, cells: Sequence[CellVerdict]) -> list[CellVerdict]:
@@ -64,14 +68,30 @@ def _changed(
                 yield _Cause("flaky"), cell
         # A new build of the same releases, or several new ones at once: no one release is named.
         elif (old or (before and len(cells) == 1 and len(place - known) > 1)) and (
-            kind := _turn([old or before[-1]], cell)
+            cause := _cause([old or before[-1]], cell)
         ):
-            yield _Cause(kind), cell
+            yield cause, cell
         for name, label in sorted(place - known):
             line = lines[name, place - {(name, label)}]
             older = sorted((each for each in line if revision(each) < revision(label)), key=revision)
-            kind = _turn([line[each] for each in older], cell)
-            yield _Cause(kind or "new", name, label, older[-1] if kind else ""), cell
+            cause = _cause([line[each] for each in older], cell)
+            previous = (
+                next((each for each in reversed(older) if not line[each].unserved), "") if cause else ""
+            )
+            yield (cause or _Cause("new"))._replace(component=name, version=label, previous=previous), cell
+
+
+def _cause(older: Sequence[CellVerdict], cell: CellVerdict) -> _Cause | None:
+    """What a cell changes. What the emulator cannot serve, or may answer wrongly, is never a break."""
+    if cell.unserved:
+        return _Cause("inconclusive") if older and not older[-1].unserved else None
+    served = [each for each in older if not each.unserved]
+    kind = _turn(served, cell)
+    if kind == "broken":
+        last_good = next(each for each in reversed(served) if each.verdict == "good")
+        if new_calls := cell.calls_beyond(last_good):
+            return _Cause("inconclusive", new_calls=tuple(new_calls))
+    return _Cause(kind) if kind else None
 
 
 def _turn(older: Sequence[CellVerdict], cell: CellVerdict) -> ChangeKind | None:
@@ -86,6 +106,8 @@ def _turn(older: Sequence[CellVerdict], cell: CellVerdict) -> ChangeKind | None:
 
 def _change(cause: _Cause, cells: Sequence[CellResult]) -> Change:
     text = _words(cause, cells)
+    if cells[0].calls is not UNSET and "emulator" not in text:
+        text += ", on an emulated AWS"
     return Change(
         kind=cause.kind,
         component=cause.component or None,
@@ -98,8 +120,16 @@ def _change(cause: _Cause, cells: Sequence[CellResult]) -> Change:
 
 def _words(cause: _Cause, cells: Sequence[CellResult]) -> str:
     if cause.kind == "new":
-        verdicts = " or ".join(sorted({str(cell.verdict) for cell in cells}))
-        return f"{name_of(cause.component)}: new release {cause.version}, {verdicts}"
+        verdicts = {"not served by the emulator" if cell.unserved else str(cell.verdict) for cell in cells}
+        return f"{name_of(cause.component)}: new release {cause.version}, {' or '.join(sorted(verdicts))}"
+    if cause.kind == "inconclusive":
+        subject = f"{name_of(cause.component)} {cause.version}" if cause.component else versions_of(cells[0])
+        if cause.new_calls:
+            calls = some_operations(cause.new_calls)
+            return (
+                f"{subject} fails, but the emulator may be the cause, since it is the first to call {calls}"
+            )
+        return f"{subject} cannot be judged on the emulator"
     if cause.component:
         where = edge_between(
             cause.previous, cause.version, are_neighbours=adjacent(cause.previous, cause.version)

@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
+from msgspec import UNSET
+
 from bisect_service.domain import versions
 from bisect_service.domain.components import name_of
 from bisect_service.domain.errors import InputError
@@ -15,11 +17,11 @@ from bisect_service.domain.history import (
     CompatReport,
     KnownBug,
     Mark,
-    Standing,
     UpgradeCheck,
 )
 from bisect_service.domain.revisions import revision
 from bisect_service.outcome.text import counted, flatten
+from bisect_service.report.emulator import NO_CLEARANCE
 
 _UNTESTED = Mark()
 
@@ -57,7 +59,12 @@ class Compat:
         best = max(reversed(self.releases), key=lambda release: self.seen[release]["good"])
         if best != newest:
             sentences.append(f"Release {best} is free of {_share(self.seen[best]['good'], total)}.")
-        return " ".join(sentences)
+        return " ".join(sentences) + self._on_emulator
+
+    @property
+    def _on_emulator(self) -> str:
+        """A last sentence, where a verdict rests on the emulator."""
+        return f" {NO_CLEARANCE}" if any(bug.is_emulated for bug in self.bugs) else ""
 
     def upgrade(self, start: str, end: str) -> UpgradeCheck:
         """What going from one release to another does about each bug. Both are as a person wrote them."""
@@ -69,8 +76,8 @@ class Compat:
                 repro=bug.repro,
                 title=bug.title,
                 headline=bug.headline,
-                before=Standing(*before),
-                after=Standing(*after),
+                before=before.standing,
+                after=after.standing,
             )
             effects[_effect(before, after)].append(change)
         gained, lost, kept, unknown = (effects[each] for each in ("gained", "lost", "kept", "unknown"))
@@ -87,7 +94,8 @@ class Compat:
                 title=bug.title,
                 headline=bug.headline,
                 reported=bug.reported,
-                releases={release: Standing(*mark) for release, mark in bug.marks.items()},
+                releases={release: mark.standing for release, mark in bug.marks.items()},
+                emulated=bug.is_emulated or UNSET,
             )
             for bug in self.bugs
         ]
@@ -102,7 +110,9 @@ class Compat:
             title = flatten(bug.title)
             title = f"'{title}" if title.startswith(("=", "+", "-", "@")) else title
             for release in self.releases:
-                rows.writerow([bug.repro, title, f"v{release}", *bug.marks.get(release, _UNTESTED)[:2]])
+                mark = bug.marks.get(release, _UNTESTED)
+                verdict = "inconclusive" if mark.is_inconclusive else mark.verdict
+                rows.writerow([bug.repro, title, f"v{release}", verdict, mark.basis])
         return text.getvalue()
 
     def _release(self, text: str) -> str:
@@ -121,7 +131,7 @@ class Compat:
             text += f" It cannot be judged for {counted(unknown, 'bug')} that did not run on both releases."
         if gained and (safe := self._newest_safe(old, new)):
             text += f" The newest release on the way that gains none is {safe}."
-        return text
+        return text + self._on_emulator
 
     def _newest_safe(self, old: str, new: str) -> str | None:
         """The newest release between the two that is known to gain no bug."""

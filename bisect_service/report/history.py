@@ -1,8 +1,10 @@
 """Works out a repro's history along each component, from all of its judged cells."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+
+from msgspec import UNSET
 
 from bisect_service.domain.cells import CellResult, Verdict, diff_of_bug
 from bisect_service.domain.components import KUBERNETES, component
@@ -30,11 +32,13 @@ def histories_of(
         name: {at[name]: cell for at, cell in placed if name in at and at | {name: home[name]} == home}
         for name in known
     }
-    at_fault = [
-        name for name, line in lines.items() if {"good", "bad"} <= {each.verdict for each in line.values()}
-    ]
+    inconclusive = _inconclusive(cells, lines)
+    judged = {
+        name: [cell for cell in line.values() if cell.id not in inconclusive] for name, line in lines.items()
+    }
+    at_fault = [name for name, line in judged.items() if {"good", "bad"} <= {each.verdict for each in line}]
     shown = _in_order(lines, at_fault)
-    if not at_fault and any(_is_a_bug(cell, has_symptom) for cell in lines[shown[0]].values()):
+    if not at_fault and any(_is_a_bug(cell, has_symptom) for cell in judged[shown[0]]):
         at_fault = shown[:1]
     headlines = Counter(cell.headline for cell in cells if cell.verdict == "bad" and cell.headline)
     words = "\n".join(dict.fromkeys(flatten(each).lower() for each in (*phrases, *headlines) if each)) or " "
@@ -46,13 +50,36 @@ def histories_of(
             rank=rank,
             reported=home,
             headline=headlines.most_common(1)[0][0] if headlines else None,
-            marks=_marks(lines[name], known[name], predicted_verdicts.get(name, {})),
+            marks=_marks(lines[name], known[name], predicted_verdicts.get(name, {}), inconclusive),
             is_harmless=bool(diff and diff.is_harmless),
+            is_emulated=any(cell.calls is not UNSET for cell in cells),
         )
         if component(name).is_provider:
-            history = _with_other_terraforms(history, cells)
+            history = _with_other_terraforms(history, [cell for cell in cells if cell.id not in inconclusive])
         listings.append(Listing(history, is_bug=name in at_fault, words="" if rank else words))
     return listings
+
+
+def _inconclusive(cells: Sequence[CellResult], lines: Mapping[str, _Line]) -> set[str]:
+    """The ids of the cells whose failure is the emulator's, or may be."""
+    in_doubt = {(name, label) for name, line in lines.items() for label in _after_new_calls(line)}
+    return {
+        cell.id
+        for cell in cells
+        if cell.unserved or (cell.verdict != "good" and not in_doubt.isdisjoint(cell.versions.items()))
+    }
+
+
+def _after_new_calls(line: _Line) -> Iterable[str]:
+    """The releases that fail as one did that called an operation which the good one before it did not."""
+    good: CellResult | None = None
+    first_to_fail: dict[object, CellResult] = {}
+    for label in sorted(line, key=revision):
+        cell = line[label]
+        if cell.verdict == "good":
+            good, first_to_fail = cell, {}
+        elif good and first_to_fail.setdefault(_failure_of(cell), cell).calls_beyond(good):
+            yield label
 
 
 def _is_a_bug(cell: CellResult, has_symptom: bool) -> bool:
@@ -68,13 +95,19 @@ def _in_order(lines: Mapping[str, _Line], at_fault: Sequence[str]) -> list[str]:
     return [*varied, *(name for name in lines if name not in providers)]
 
 
-def _marks(line: _Line, known: Sequence[str], predicted: Mapping[str, Verdict]) -> dict[str, Mark]:
+def _marks(
+    line: _Line, known: Sequence[str], predicted: Mapping[str, Verdict], inconclusive: Collection[str]
+) -> dict[str, Mark]:
     labels = sorted({*known, *line}, key=revision)
     marks = {label: Mark(predicted[label], "predicted") if label in predicted else Mark() for label in labels}
     failures = {index: _failure_of(line[label]) for index, label in enumerate(labels) if label in line}
+    measured = {
+        label: Mark(cell.verdict, "measured", cell.id, cell.id in inconclusive)
+        for label, cell in line.items()
+    }
     for index, like in inferred_from(failures).items():
-        marks[labels[index]] = Mark(line[labels[like]].verdict, "inferred")
-    return marks | {label: Mark(cell.verdict, "measured", cell.id) for label, cell in line.items()}
+        marks[labels[index]] = measured[labels[like]]._replace(basis="inferred", cell=None)
+    return marks | measured
 
 
 def _failure_of(cell: CellResult) -> tuple[Verdict | None, str | None] | None:

@@ -71,7 +71,7 @@ def describe(cell: CellResult) -> str:
     """What happened in a cell, in one line. It is empty for a plain pass."""
     if cell.verdict is None:
         return f"not run: {cell.fault}"
-    if cell.reason:
+    if cell.reason and cell.reason != "emulator":  # that headline names its own cause
         return f"{_REASONS[cell.reason]}: {cell.headline}"
     if cell.verdict == "good":
         return "" if cell.outcome == "pass" else f"accepted: {cell.headline}"

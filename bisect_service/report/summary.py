@@ -14,8 +14,10 @@ from bisect_service.domain.results import (
     RunResult,
 )
 from bisect_service.domain.upgrades import UpgradeResult
+from bisect_service.outcome.emulator import some_operations
 from bisect_service.outcome.text import counted
 from bisect_service.report.bisection import bisect_remarks, bisect_summary
+from bisect_service.report.emulator import emulator_remarks, with_emulator
 from bisect_service.report.predictions import model_remarks, prediction_summary, workaround_lines
 from bisect_service.report.ranges import describe, versions_of
 from bisect_service.report.upgrades import changes_summary, upgrade_remarks, upgrade_summary
@@ -23,6 +25,15 @@ from bisect_service.report.upgrades import changes_summary, upgrade_remarks, upg
 
 def summarise(result: Result) -> str:
     """The answer of a finished job, in a sentence or two."""
+    return with_emulator(_summary(result), result)
+
+
+def remarks(result: Result) -> list[str]:
+    """What a reader of the answer should know beside its summary and its notes."""
+    return [*_remarks(result), *emulator_remarks(result)]
+
+
+def _summary(result: Result) -> str:
     match result:
         case BisectResult(conclusion="changed"):
             return changes_summary(result)
@@ -45,8 +56,7 @@ def summarise(result: Result) -> str:
     raise TypeError(f"there are no words for a {type(result).__name__}")
 
 
-def remarks(result: Result) -> list[str]:
-    """What a reader of the answer should know beside its summary and its notes."""
+def _remarks(result: Result) -> list[str]:
     match result:
         case BisectResult(conclusion="changed"):
             return []
@@ -78,7 +88,11 @@ def _tally(result: MatrixResult) -> str:
     tally = ", ".join(
         f"{counts[name]} {name}" for name in ("good", "bad", "other", "not run") if counts[name]
     )
-    return f"{counted(len(result.cells), 'cell')}: {tally}."
+    sentence = f"{counted(len(result.cells), 'cell')}: {tally}."
+    if unserved := [cell for cell in result.cells if cell.unserved]:
+        operations = some_operations(sorted({name for cell in unserved for name in cell.unserved or ()}))
+        sentence += f" In {counted(len(unserved), 'cell')} the emulator cannot serve {operations}."
+    return sentence
 
 
 def _imported(result: ImportResult) -> str:
@@ -112,6 +126,9 @@ def _not_bisected(cell: CellResult) -> str:
         return f"Inconclusive: a fault of ours kept the reported cell from running: {cell.fault}"
     if cell.verdict == "good":
         return f"Not reproduced: {versions_of(cell)} ran good in {cell.runs} of {cell.runs} runs."
+    if cell.unserved:
+        operations = some_operations(cell.unserved)
+        return f"Inconclusive: the emulator cannot serve {operations}, which {versions_of(cell)} calls."
     failure = f"fails at step {cell.step}, but not as reported"
     return f"Inconclusive: {versions_of(cell)} {failure}. {cell.headline}"
 
@@ -122,6 +139,11 @@ def _things_to_try(cell: CellResult) -> list[str]:
             "Check that `steps` goes as far as the report did (the default is one plan), "
             "and that `reported` names its versions.",
             "`tfbisect matrix --terraform all` or `--provider all` looks for the failure in other releases.",
+        ]
+    if cell.unserved:
+        return [
+            "That is a gap in the emulator, and says nothing of the release.",
+            "If the bug does not need the resource or data source that makes this call, take that out.",
         ]
     if cell.verdict == "other":
         return [

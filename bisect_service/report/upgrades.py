@@ -9,6 +9,7 @@ from bisect_service.domain.findings import Finding
 from bisect_service.domain.results import BisectResult
 from bisect_service.domain.revisions import revision
 from bisect_service.domain.upgrades import UpgradeResult
+from bisect_service.outcome.emulator import some_operations
 from bisect_service.outcome.text import counted
 
 _MAX_NAMED = 5
@@ -23,6 +24,8 @@ def upgrade_summary(result: UpgradeResult) -> str:
         return f"Safe{_how_far(result)}"
     serious = [finding for finding in result.findings if finding.kind != "warning"]
     head = "The upgrade breaks something" if result.verdict == "breaks" else "The upgrade changes something"
+    if all(finding.new_calls for finding in serious):
+        head = f"The upgrade may {'break' if result.verdict == 'breaks' else 'change'} something"
     sentences = [f"{head}: {_worst_of(serious)}."]
     if result.is_cleared_by_one_apply:
         sentences.append("One apply clears it.")
@@ -33,6 +36,8 @@ def upgrade_summary(result: UpgradeResult) -> str:
 
 def changes_summary(result: BisectResult) -> str:
     """What a bisect found between its good releases and reported ones that do not fail."""
+    if not result.findings and result.emulator:
+        return "No difference from the good releases showed, as far as the emulator could serve them."
     if not result.findings:
         return "Its plans, outputs and times are those of the good releases."
     sentences = [f"Nothing fails, but {_worst_of(result.findings)}."]
@@ -87,7 +92,12 @@ def what_happens(finding: Finding) -> str:
 
 def where_it_begins(finding: Finding) -> str:
     """The release that causes a finding, as far as that is known."""
-    return _release_behind(finding) + (", or from your edit" if finding.may_be_edit else "")
+    words = _release_behind(finding) + (", or from your edit" if finding.may_be_edit else "")
+    if finding.new_calls:
+        words += (
+            f", or from the emulator, since that is the first to call {some_operations(finding.new_calls)}"
+        )
+    return words
 
 
 def _release_behind(finding: Finding) -> str:

@@ -12,6 +12,9 @@ _RESOURCE = re.compile(
     rf"{_MODULES}(?!(?:var|local|output|provider|module|meta|check)\.)(?:data\.)?[\w-]+\.[\w-]+"
 )
 _DATA_SOURCE = re.compile(rf"(?<![\w.-]){_MODULES}data\.[\w-]+\.[\w-]+")
+# A request that the emulator cannot serve fails one of these, so what depends on each must be known.
+_EMULATED = re.compile(rf"{_MODULES}aws_[\w-]+\.[\w-]+")
+_FAILED_BLOCK = re.compile(rf"\bwith ({_RESOURCE.pattern}),")
 # As `provider["registry.terraform.io/hashicorp/aws"].west`, or before 0.13 `provider.aws`.
 _PROVIDER = re.compile(rf'{_MODULES}provider(?:\[\\"[^"]*/([\w-]+)\\"\]|\.([\w-]+))')
 
@@ -19,7 +22,8 @@ _PROVIDER = re.compile(rf'{_MODULES}provider(?:\[\\"[^"]*/([\w-]+)\\"\]|\.([\w-]
 def needs_in(graph: str) -> dict[str, list[str]]:
     """Each resource in the output of `terraform graph -type=plan`, with what it depends on.
 
-    That is the type of each provider and the address of each data source. A data source needs itself.
+    That is the type of each provider, and the address of each data source and each resource of AWS. Those
+    two need themselves.
     """
     needed_by: dict[str, list[str]] = defaultdict(list)
     nodes: set[str] = set()
@@ -38,6 +42,21 @@ def needs_in(graph: str) -> dict[str, list[str]]:
 def data_sources_in(text: str) -> set[str]:
     """The data sources that a failure's text names, each by the address of its block."""
     return set(_DATA_SOURCE.findall(without_indexes(text)))
+
+
+def failed_blocks_in(text: str) -> set[str]:
+    """The resources and data sources that a command's messages are about, by their blocks' addresses."""
+    return set(_FAILED_BLOCK.findall(without_indexes(text)))
+
+
+def without(
+    left_out: Collection[str], chosen: tuple[str, ...], needs: Mapping[str, Sequence[str]]
+) -> tuple[str, ...]:
+    """Fewer of the chosen resources: those that need nothing left out. Empty if there cannot be fewer."""
+    fewer = independent_of({address: needs[address] for address in chosen}, left_out)
+    if fewer == chosen:  # a module's outputs can fail for want of the resources that were left out
+        fewer = in_whole_modules(chosen, needs)
+    return () if fewer == chosen else fewer
 
 
 def independent_of(needs: Mapping[str, Sequence[str]], left_out: Collection[str]) -> tuple[str, ...]:
@@ -84,7 +103,7 @@ def _need_at(node: str) -> str | None:
     if (provider := _PROVIDER.match(node)) and not node.endswith("(close)"):
         return provider[1] or provider[2]
     address = node.removesuffix(" (expand)")
-    return address if _DATA_SOURCE.fullmatch(address) else None
+    return address if _DATA_SOURCE.fullmatch(address) or _EMULATED.fullmatch(address) else None
 
 
 def _resource_at(node: str) -> str | None:

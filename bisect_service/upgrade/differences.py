@@ -64,6 +64,8 @@ def differences(
 
     `applied` are resources that could be applied.
     """
+    if trial.unserved:
+        return []
     found = _unexplained(_messages(trial), (each for baseline in old for each in _messages(baseline)))
     if trial.failed:
         return [each for each in found if each.is_failure]
@@ -71,6 +73,14 @@ def differences(
         return found + _new_actions(trial, [baseline.changes for baseline in old], applied)
     first_plans = [baseline.changes for baseline in old if not baseline.failed]
     return found + list(_in_first_plans(trial.changes, first_plans, applied))
+
+
+def new_calls(difference: Difference, bad: Trial, good: Sequence[Trial]) -> tuple[str, ...]:
+    """What a trial asked of the emulator on its way to a difference, and no trial without it did."""
+    calls = set(bad.calls)
+    if difference.is_failure and bad.new_apply_failed:
+        calls.update(bad.new_apply_failed.calls or ())
+    return tuple(sorted(calls.difference(*(trial.calls for trial in good))))
 
 
 def is_planned_again(difference: Difference, trial: Trial) -> bool | None:
@@ -90,6 +100,8 @@ def _messages(trial: Trial) -> Iterator[Difference]:
     on_old = failure_of(trial.old_apply_failed).signatures if trial.old_apply_failed else ()
     for entry in filter(None, (trial.failed, trial.new_apply_failed)):
         failure = failure_of(entry)
+        if failure.unserved:  # the emulator's gap is no release's error
+            continue
         # What could not be applied on the old releases is tried again on the new, and fails again.
         if not on_old or not set(failure.signatures) <= set(on_old):
             kind: FindingKind = "crash" if failure.outcome == "crash" else "error"

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
+from msgspec import UNSET
+
 from bisect_service.domain.findings import Finding, FindingKind
 from bisect_service.domain.upgrades import UpgradeVerdict
 from bisect_service.upgrade.differences import Difference, without_indexes
@@ -21,6 +23,7 @@ class Traced:
     edge: tuple[int, int] | None  # the last stop without it and the first with it; None if it is flaky
     lasting: bool | None
     may_be_edit: bool = False
+    new_calls: tuple[str, ...] = ()  # what the first stop with it calls, and the last one without it does not
 
 
 def findings_of(traced: Iterable[Traced], path: Sequence[Stop]) -> list[Finding]:
@@ -72,6 +75,7 @@ def _finding(traced: Traced, path: Sequence[Stop]) -> Finding:
         lasting=traced.lasting,
         flaky=traced.edge is None,
         may_be_edit=traced.may_be_edit,
+        new_calls=list(traced.new_calls) or UNSET,
     )
 
 

@@ -96,6 +96,7 @@ def test_only_a_field_that_can_be_missing_is_optional(described):
         "output",
         "provisional",
         "diff",
+        "emulator",
         "findings",
     }
 

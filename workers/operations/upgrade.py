@@ -10,6 +10,7 @@ from bisect_service.domain.operations import ListResources, TryReleases
 from bisect_service.domain.transcript import Transcript
 from bisect_service.domain.trials import FIRST_PLAN, PLAN_AFTER_APPLY, Changes, Depth, Trial
 from bisect_service.outcome.diagnostics import Diagnostic, split_output
+from bisect_service.outcome.emulator import calls_in
 from bisect_service.repro.clock import reads_clock
 from bisect_service.repro.model import Repro
 from bisect_service.upgrade.dependencies import needs_in
@@ -49,20 +50,22 @@ async def try_releases(order: TryReleases, runner: Runner, repro: Repro, toolset
     if order.depth == "apply" and repro.old_experiment:
         stepped = starting_from(with_steps(repro.old_experiment, _STEPS["apply"], order.targets), stepped)
     transcript = await runner.run(stepped, toolset, Mode.INIT, alone=order.alone, watch=watch)
-    failures = [replace(entry, expect="pass") for entry in transcript if entry.exit_code != 0]
+    failures = [replace(each, expect="pass") for each in transcript if each.exit_code != 0 or each.unserved]
+    calls = list(calls_in([entry for entry in transcript if entry.step <= _NEW_PLAN]) or ())
     if order.depth != "apply":
         seconds = _seconds(transcript, {1: FIRST_PLAN if order.depth == "plan" else "validate"})
-        return Trial(plans.get(1, {}), _warnings(transcript), next(iter(failures), None), seconds)
+        return Trial(plans.get(1, {}), _warnings(transcript), next(iter(failures), None), seconds, calls)
     on_old = next((entry for entry in failures if entry.step <= _OLD_APPLY), None)
     on_new = next((entry for entry in failures if entry.step > _OLD_APPLY), None)
-    if _NEW_PLAN not in plans:
-        return Trial(failed=on_new or on_old, old_apply_failed=on_old)
+    if _NEW_PLAN not in plans or (on_new and on_new.step == _NEW_PLAN):
+        return Trial(failed=on_new or on_old, calls=calls, old_apply_failed=on_old)
     return Trial(
         plans[_NEW_PLAN],
         seconds=_seconds(transcript, {_NEW_PLAN: PLAN_AFTER_APPLY}),
+        calls=calls,
         old_apply_failed=on_old,
         new_apply_failed=on_new,
-        changes_again=plans.get(_PLAN_AGAIN),
+        changes_again=None if on_new else plans.get(_PLAN_AGAIN),
     )
 
 
@@ -73,14 +76,15 @@ async def _try_own_steps(
     outputs: Changes = {}
     watch = PlanWatch(keep_outputs=lambda shown: outputs.update(reader.outputs(shown)))
     transcript = await runner.run(experiment, toolset, Mode.INIT, alone=order.alone, watch=watch)
-    if not transcript[-1].is_as_expected:
-        return Trial(failed=transcript[-1])
+    calls = list(calls_in(transcript) or ())
+    if failed := next((each for each in transcript if each.unserved or not each.is_as_expected), None):
+        return Trial(failed=failed, calls=calls)
     names = {
         number: f"step {number} ({step.command[0] if step.command else step.kind})"
         for number, step in enumerate(experiment.steps, 1)
         if runs_terraform(step)
     }
-    return Trial(outputs, seconds=_seconds(transcript, names))
+    return Trial(outputs, seconds=_seconds(transcript, names), calls=calls)
 
 
 def _seconds(transcript: Transcript, names: Mapping[int, str]) -> dict[str, float]:
