@@ -129,6 +129,8 @@ services:
       <<: *settings
       TFBISECT_SANDBOX: docker
       TFBISECT_SLOTS: ${TFBISECT_SLOTS:-}
+      TFBISECT_MEMORY: ${TFBISECT_MEMORY:-}
+      TFBISECT_CACHE_LIMIT: ${TFBISECT_CACHE_LIMIT:-}
       TFBISECT_CACHE: ${TFBISECT_HOST_CACHE:-/var/cache/tfbisect}
       TFBISECT_ALIVE_FILE: /tmp/alive
     volumes:

@@ -7,14 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from bisect_service import machine
 from bisect_service.domain.components import OPENTOFU, TERRAFORM
 from bisect_service.domain.errors import InputError
 from bisect_service.release_lists import read_release_lists
+from bisect_service.sizes import GB, read_size
 
 SANDBOXES = ("docker", "bubblewrap")
 SOURCES = ("both", "conda-forge", "official")
 REGISTRY_HOSTS = {TERRAFORM: "registry.terraform.io", OPENTOFU: "registry.opentofu.org"}
 MAX_DEFAULT_SLOTS = 8
+_CELLS_SHARE_OF_MEMORY = 0.75
 _MIRROR = re.compile(r"([\w.:-]+)=(https?://[^/?#]+[^?#]*)")
 
 
@@ -27,6 +30,8 @@ class Settings:
     database_url: str = field(repr=False)
     sandbox: str | None = None  # None: Docker where it can run a sandbox, else bubblewrap
     slots: int = 1  # cells at a time
+    memory: int | None = None  # the bytes that those cells may take together. None: only the slots count
+    cache_limit: int = 20 * GB
     channel: str = field(default="conda-forge", repr=False)
     source: str = "both"  # where releases come from. "both" is the channel, and then a provider's registry
     # For each product named here, the only versions that are listed.
@@ -46,7 +51,7 @@ class Settings:
         sandbox = _setting("SANDBOX")
         if sandbox and sandbox not in SANDBOXES:
             raise InputError(f"TFBISECT_SANDBOX is {sandbox!r}; use {' or '.join(SANDBOXES)}")
-        slots = _setting("SLOTS") or str(min(_cores(), MAX_DEFAULT_SLOTS))
+        slots = _setting("SLOTS") or str(min(machine.cores(), MAX_DEFAULT_SLOTS))
         if not slots.isdecimal() or int(slots) < 1:
             raise InputError(f"TFBISECT_SLOTS is {slots!r}; use a whole number from 1")
         channel, mirrors = _channel() or cls.channel, _mirrors()
@@ -60,6 +65,8 @@ class Settings:
             database_url=_setting("DATABASE_URL") or f"sqlite+aiosqlite:///{home / 'tfbisect.db'}",
             sandbox=sandbox,
             slots=int(slots),
+            memory=_size("MEMORY") or _default_memory(),
+            cache_limit=_size("CACHE_LIMIT") or cls.cache_limit,
             channel=channel,
             source=source,
             releases=read_release_lists(_setting("RELEASES") or ""),
@@ -90,10 +97,20 @@ def _default_source(channel: str, mirrors: tuple[tuple[str, str], ...]) -> str:
     return "both" if channel == Settings.channel or mirrors_a_registry else "conda-forge"
 
 
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):  # macOS and Windows lack it
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def _size(name: str) -> int | None:
+    text = _setting(name)
+    size = read_size(text) if text else None
+    if text and not size:
+        raise InputError(
+            f"TFBISECT_{name} is {text!r}; use a size above zero with a unit, such as 8GB or 500MB"
+        )
+    return size
+
+
+def _default_memory() -> int | None:
+    """Whoever sets the slots has said how many cells the machine holds."""
+    total = None if _setting("SLOTS") else machine.memory()
+    return total and int(total * _CELLS_SHARE_OF_MEMORY)
 
 
 def _url(name: str, *schemes: str) -> str | None:

@@ -1,7 +1,6 @@
 """What this machine can and cannot do, found by trying."""
 
 import asyncio
-import shutil
 from collections.abc import Awaitable
 from dataclasses import dataclass
 
@@ -9,12 +8,13 @@ from bisect_service.addresses import without_passwords
 from bisect_service.domain.components import KUBERNETES, OPENTOFU, TERRAFORM, name_of
 from bisect_service.domain.errors import Fault
 from bisect_service.settings import SANDBOXES, Settings
+from bisect_service.sizes import GB, size_in_words
 from bisect_service.store.database import Database
 from workers.runner import probe
 from workers.toolchains.cache import Toolchains
 
 # A bisect on every axis fetches about this much.
-_LEAST_FREE_BYTES = 4e9
+_LEAST_CACHE_BYTES = 4 * GB
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ async def examine(settings: Settings) -> tuple[list[Check], bool]:
         ]
         optional = [
             await _check("channel", _channel(settings, toolchains)),
-            await _check("disk", _disk(toolchains)),
+            await _check("disk", _disk(settings, toolchains)),
+            _slots(settings),
         ]
         sandboxes = [await _check(name, _sandbox(settings, toolchains, name)) for name in SANDBOXES]
     finally:
@@ -84,11 +85,21 @@ async def _channel(settings: Settings, toolchains: Toolchains) -> str:
     return f"{without_passwords(settings.channel)} answers"
 
 
-async def _disk(toolchains: Toolchains) -> str:
-    free = shutil.disk_usage(toolchains.tools_dir).free
-    if free < _LEAST_FREE_BYTES:
-        raise Fault(f"only {free / 1e9:.1f} GB free for the cache; each release takes about 0.1 GB")
-    return f"{free / 1e9:.0f} GB free in {toolchains.tools_dir.parent}"
+async def _disk(settings: Settings, toolchains: Toolchains) -> str:
+    toolchains.tools.create()
+    usage = toolchains.space.usage()
+    cause = "its disk has no room for more" if usage.limit < settings.cache_limit else "TFBISECT_CACHE_LIMIT"
+    detail = f"{settings.cache} holds {size_in_words(usage.bytes)} of {size_in_words(usage.limit)} ({cause})"
+    if usage.limit < _LEAST_CACHE_BYTES:
+        raise Fault(f"{detail}; a search may have to fetch releases twice, and the largest may not fit")
+    return detail
+
+
+def _slots(settings: Settings) -> Check:
+    detail = f"up to {settings.slots} cells at a time"
+    if settings.memory:
+        detail += f", as far as they fit in {size_in_words(settings.memory)} of memory"
+    return Check("slots", True, detail)
 
 
 async def _sandbox(settings: Settings, toolchains: Toolchains, name: str) -> str:

@@ -8,6 +8,7 @@ import click
 
 from bisect_service.cli.shared import json_option
 from bisect_service.settings import Settings
+from bisect_service.sizes import size_in_words
 
 
 @click.command()
@@ -44,18 +45,18 @@ def list_cache(as_json: bool) -> None:
     from workers.toolchains.cache import Toolchains
 
     settings = Settings.from_environment()
-    toolchains = Toolchains(settings)
-    items = toolchains.tools.items() + toolchains.support.items()
-    total = sum(item.bytes for item in items)
+    usage = Toolchains(settings).space.usage()
+    items = [item for _, item in usage.items]
     if as_json:
-        click.echo(
-            json.dumps({"folder": str(settings.cache), "bytes": total, "items": [asdict(i) for i in items]})
-        )
+        totals = {"folder": str(settings.cache), "bytes": usage.bytes, "limit": usage.limit}
+        click.echo(json.dumps(totals | {"items": [asdict(item) for item in items]}))
         return
     for item in items:
         last_used = time.strftime("%Y-%m-%d", time.localtime(item.last_used))
         click.echo(f"{item.bytes / 1e6:6.0f} MB  used {last_used}  {item.name}")
-    click.echo(f"{total / 1e6:6.0f} MB  in {settings.cache}")
+    click.echo(
+        f"{usage.bytes / 1e6:6.0f} MB  in {settings.cache}, which may hold {size_in_words(usage.limit)}"
+    )
 
 
 @cache.command()
@@ -66,8 +67,9 @@ def prune(older_than: int, everything: bool, as_json: bool) -> None:
     """Remove releases that have not been used lately. Those in use now stay."""
     from workers.toolchains.cache import Toolchains
 
-    cache_dir = Toolchains(Settings.from_environment()).tools
-    cache_dir.remove_unfinished()
+    toolchains = Toolchains(Settings.from_environment())
+    toolchains.space.remove_unfinished()
+    cache_dir = toolchains.tools
     before = time.time() - (0 if everything else older_than * 86400)
     removed = [item for item in cache_dir.items() if item.last_used <= before and cache_dir.remove(item.name)]
     freed = sum(item.bytes for item in removed)

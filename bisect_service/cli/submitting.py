@@ -36,9 +36,13 @@ async def do_locally(
     holding = Holding(accepted, lambda: secrets_key(Settings.from_environment().home))
     with held(submission.repro_id, holding) as with_real_values:
         submission = replace(submission, repro=with_real_values, folder=folder)
-        if binaries:
-            submission = await _with_builds(submission, binaries, Toolchains(Settings.from_environment()))
-        return await submit_locally(submission, progress)
+        toolchains = Toolchains(Settings.from_environment())  # holds the local builds until the job ends
+        try:
+            if binaries:
+                submission = await _with_builds(submission, binaries, toolchains)
+            return await submit_locally(submission, progress)
+        finally:
+            await toolchains.close()
 
 
 async def _with_builds(

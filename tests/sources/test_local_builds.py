@@ -42,6 +42,7 @@ async def test_a_pruned_or_damaged_build_is_a_fault_until_it_is_given_again(tool
     release = await toolchains.adopt(build, TERRAFORM, "1.16.0")
     folder = await toolchains.ensure(release)
     if pruned:
+        await toolchains.close()
         toolchains.tools.remove(folder.name)
     else:
         (folder / "terraform").write_bytes(PROGRAM[::-1])

@@ -48,7 +48,7 @@ class WorkerTools:
 
     async def sweep(self) -> None:
         """Removes the downloads and sandboxes that a killed worker on this machine left behind."""
-        await asyncio.to_thread(self.toolchains.tools.remove_unfinished)
+        await asyncio.to_thread(self.toolchains.space.remove_unfinished)
         await self.runner.sweep()
 
     async def close(self) -> None:

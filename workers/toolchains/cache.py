@@ -3,11 +3,12 @@
 import asyncio
 import json
 import platform
+import random
 import re
 import shutil
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -22,16 +23,20 @@ from bisect_service.domain.versions import is_lacking
 from bisect_service.release_lists import FULL_RELEASE
 from bisect_service.settings import REGISTRY_HOSTS, Settings
 from workers.platform import PLATFORM
-from workers.toolchains.cache_dir import CacheDir
+from workers.toolchains import estimates
+from workers.toolchains.cache_dir import Build, CacheDir
 from workers.toolchains.conda import CondaChannel
 from workers.toolchains.integrity import current_stamps, is_trusted, save_json, sha256_of
 from workers.toolchains.local import check_executable
 from workers.toolchains.runtimes import SHELL, Runtime, compile_packages
 from workers.toolchains.source import ReleaseSource
+from workers.toolchains.space import CacheSpace, Need, NoRoom
 
 LIST_LIFETIME_SECONDS = 3600
 # With a list at hand, a source that does not answer is not worth waiting for.
 MAX_RELIST_SECONDS = 10
+MAX_ROOM_WAIT_SECONDS = 900
+_ROOM_PAUSE_SECONDS = (0.2, 1)
 
 _PROGRAMS = {
     TERRAFORM: ("terraform",),
@@ -41,8 +46,6 @@ _PROGRAMS = {
 }
 # Not a pre-release: init would refuse such a provider unless the repro pinned it.
 _LOCAL_VERSION = re.compile(FULL_RELEASE.pattern + r"(\+[0-9a-z.-]{1,64})?")
-_UNPACKED_RATIO = 3.5  # of a Go program to its package
-_USUAL_RELEASE_BYTES = 100_000_000
 
 OnProgress = Callable[[Sequence[str]], None]
 _Lister = Callable[[ReleaseSource, str, str], Awaitable[list[Release]]]
@@ -58,8 +61,10 @@ class Toolchains:
         self._fetching: list[str] = []
         self._installs: dict[str, asyncio.Task[None]] = {}
         self._listed_by: dict[tuple[str, str], ReleaseSource] = {}  # by product and engine
-        self.tools = CacheDir(settings.cache, "tools")
-        self.support = CacheDir(settings.cache, "support")
+        self._adopted = ExitStack()
+        self.space = CacheSpace(settings.cache, settings.cache_limit)
+        self.tools = CacheDir(self.space, "tools", evictable=True)
+        self.support = CacheDir(self.space, "support", evictable=False)  # idle sandboxes run from it
 
     @property
     def tools_dir(self) -> Path:
@@ -92,7 +97,7 @@ class Toolchains:
         """Estimates the bytes that fetching a release adds to the cache: 0 if it is there already."""
         if (self.tools.folder / _folder_name(release)).is_dir():
             return 0
-        return int(release.download_bytes * _UNPACKED_RATIO) or _USUAL_RELEASE_BYTES
+        return estimates.unpacked_size(release)
 
     def for_cell(self, toolset: Toolset) -> Toolset:
         """Returns the toolset to fetch and run.
@@ -109,12 +114,16 @@ class Toolchains:
         return replace(toolset, providers=tuple(map(allowed, toolset.providers)), pins=pins)
 
     async def adopt(self, path: Path, product: str, version: str) -> Release:
-        """Copies a local build of Terraform, OpenTofu or a provider into the cache."""
+        """Copies a local build of Terraform, OpenTofu or a provider into the cache.
+
+        It could not be fetched again, so it is held there until `close`.
+        """
         if not _LOCAL_VERSION.fullmatch(version):
             raise InputError(f"{version!r} is not a version for a local build, such as 1.2.3+local")
         try:
             check_executable(path)
             release = Release(product, version, await asyncio.to_thread(sha256_of, path), url="")
+            size = path.stat().st_size
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}") from error
 
@@ -126,7 +135,8 @@ class Toolchains:
             (folder / name).chmod(0o755)
             return [folder / name]
 
-        await self._ensure(self.tools, _folder_name(release), str(path), build)
+        self._adopted.enter_context(self.tools.hold(_folder_name(release)))
+        await self._ensure(self.tools, _folder_name(release), str(path), build, Need(size, size))
         return release
 
     async def ensure(self, release: Release) -> Path:
@@ -144,13 +154,13 @@ class Toolchains:
                 _find(scratch, pattern, release).rename(folder / name) for name, pattern in _programs(release)
             ]
 
-        return await self._ensure(self.tools, _folder_name(release), title, build)
+        return await self._ensure(self.tools, _folder_name(release), title, build, estimates.need_of(release))
 
     @asynccontextmanager
     async def holding(self, releases: Iterable[Release]) -> AsyncIterator[None]:
-        """Fetches releases, and keeps `tfbisect cache prune` off them while the block runs.
+        """Fetches releases, and keeps them from being evicted or pruned while the block runs.
 
-        Raises Fault if one changes meanwhile.
+        It waits while other cells hold the room that they need. Raises Fault if one changes meanwhile.
         """
 
         async def stamped(release: Release) -> tuple[Path, object]:
@@ -158,10 +168,20 @@ class Toolchains:
             return folder, current_stamps(folder)
 
         held = list(releases)
-        async with AsyncExitStack() as stack:
-            for release in held:
-                await stack.enter_async_context(self.tools.hold(_folder_name(release)))
-            before = await asyncio.gather(*map(stamped, held))
+        names = set(map(_folder_name, held))
+        deadline = time.monotonic() + MAX_ROOM_WAIT_SECONDS
+        with ExitStack() as holds:
+            while True:
+                for name in names:
+                    holds.enter_context(self.tools.hold(name))
+                try:
+                    before = await asyncio.gather(*map(stamped, held))
+                    break
+                except NoRoom as no_room:
+                    if not no_room.could_pass(keeping=names) or time.monotonic() > deadline:
+                        raise
+                holds.close()  # or two cells could wait for each other
+                await asyncio.sleep(random.uniform(*_ROOM_PAUSE_SECONDS))
             yield
             for folder, stamps in before:
                 if stamps is None or current_stamps(folder) != stamps:
@@ -179,6 +199,7 @@ class Toolchains:
         for install in self._installs.values():
             install.cancel()
         await asyncio.gather(*self._installs.values(), return_exceptions=True)
+        self._adopted.close()
 
     @cached_property
     def _channel(self) -> CondaChannel:
@@ -272,11 +293,9 @@ class Toolchains:
             return _programs_and_libraries(folder)
 
         name = f"{title.lower().replace(' ', '-')}-{digest_of(specs)[:12]}"
-        return await self._ensure(self.support, name, f"the sandbox's {title}", build)
+        return await self._ensure(self.support, name, f"the sandbox's {title}", build, estimates.UNKNOWN_NEED)
 
-    async def _ensure(
-        self, cache_dir: CacheDir, name: str, title: str, build: Callable[[Path, Path], Awaitable[list[Path]]]
-    ) -> Path:
+    async def _ensure(self, cache_dir: CacheDir, name: str, title: str, build: Build, need: Need) -> Path:
         async def reported_build(folder: Path, scratch: Path) -> list[Path]:
             # Only here is anything fetched: a folder that is just verified again needs no build.
             with self._reporting(title):
@@ -284,7 +303,7 @@ class Toolchains:
 
         async def install() -> None:
             try:
-                await cache_dir.install(name, reported_build)
+                await cache_dir.install(name, reported_build, need)
             finally:
                 del self._installs[name]
 

@@ -9,13 +9,13 @@ from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 import rattler
 from rattler.networking import AddHeadersMiddleware, MirrorMiddleware, RetryMiddleware
-from rattler.package_streaming import extract
 
 from bisect_service.addresses import without_passwords
 from bisect_service.domain.errors import Fault
 from workers.platform import PLATFORM
 from workers.toolchains.fetching import MAX_DOWNLOAD_SECONDS, MAX_RETRIES, Fetcher, Forbidden, NotFound
 from workers.toolchains.integrity import sha256_of
+from workers.toolchains.packages import unpack_package
 
 MAX_LISTING_SECONDS = 300  # a channel with no shards sends its whole index
 
@@ -57,7 +57,7 @@ class Channel:
         else:
             archive = folder / ("package.conda" if url.endswith(".conda") else "package.tar.bz2")
             await self._fetcher.download(without_passwords(url), archive, "sha256", sha256)
-        await asyncio.to_thread(extract, archive, folder)
+        await asyncio.to_thread(unpack_package, archive, folder)
 
     async def install(self, specs: Sequence[str], prefix: Path, packages: Path) -> None:
         """Installs packages and their dependencies as a prefix. `packages` is a folder for downloads."""

@@ -12,6 +12,7 @@ from urllib.parse import urljoin, urlsplit
 
 from bisect_service.addresses import proxy_for
 from bisect_service.domain.errors import Fault
+from workers.toolchains.disk import check_disk_takes
 
 if TYPE_CHECKING:
     from aiohttp import ClientError, StreamReader
@@ -67,7 +68,7 @@ class Fetcher:
     async def download(self, url: str, path: Path, algorithm: str, expected: str) -> None:
         """Saves a file, and raises Fault unless its digest under `algorithm` is the expected one."""
         with path.open("w+b") as file:
-            await self._get(url, lambda body: _copy(url, body, file, MAX_DOWNLOAD_BYTES))
+            await self._get(url, lambda body: _copy(url, body, file, MAX_DOWNLOAD_BYTES, path.parent))
             file.seek(0)
             digest = await asyncio.to_thread(hashlib.file_digest, file, algorithm)
         if digest.hexdigest() != expected.lower():
@@ -141,12 +142,17 @@ class Fetcher:
         return url
 
 
-async def _copy(url: str, body: "StreamReader", file: BinaryIO, max_bytes: int) -> None:
+async def _copy(
+    url: str, body: "StreamReader", file: BinaryIO, max_bytes: int, folder: Path | None = None
+) -> None:
+    """Writes a body to a file, which is in `folder` unless it is in memory."""
     file.seek(0)
     file.truncate()  # an earlier try may have left a part
     async for chunk in body.iter_any():
         if body.total_bytes > max_bytes:
             raise Fault(f"{url} is larger than the limit of {max_bytes >> 20} MiB")
+        if folder:
+            check_disk_takes(len(chunk), folder)
         file.write(chunk)
 
 

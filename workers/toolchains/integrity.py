@@ -46,6 +46,14 @@ def is_trusted(folder: Path) -> bool:
         return False
 
 
+def last_use(folder: Path) -> float:
+    """When a folder was last used. One that has lost its record counts as the oldest."""
+    try:
+        return (folder / INTEGRITY_FILE).stat().st_mtime
+    except OSError:
+        return 0
+
+
 def verify_again(folder: Path) -> bool:
     """Works out the digests again, and returns whether they still hold. This blocks."""
     try:

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from bisect_service.domain.errors import Fault
+from workers.toolchains.disk import check_disk_takes
 
 MAX_UNPACKED_BYTES = 2 << 30
 
@@ -28,6 +29,7 @@ def from_zip(path: Path, pattern: str, target: Path) -> None:
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise Fault("its archive is compressed in a way that Terraform does not read")
             _check_size(member.file_size)
+            check_disk_takes(member.file_size, target.parent)
             with archive.open(member) as packed, target.open("wb") as file:
                 shutil.copyfileobj(packed, file)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
@@ -42,6 +44,7 @@ def from_tar(path: Path, target: Path) -> None:
                 _check_size(member.offset_data + member.size)
                 wanted = member.isfile() and member.name.rpartition("/")[2] == target.name
                 if wanted and (packed := archive.extractfile(member)):
+                    check_disk_takes(member.size, target.parent)
                     with target.open("wb") as file:
                         shutil.copyfileobj(packed, file)
                     return
