@@ -11,6 +11,7 @@ from bisect_service.domain.experiment import Experiment, Mode, Release, Step, To
 from bisect_service.domain.transcript import Transcript
 from bisect_service.settings import Settings
 from workers.agent.protocol import TOOLS, WORK, Limits
+from workers.memory import likely_memory
 from workers.queue.scheduling import RunLock
 from workers.sandbox.launcher import NO_SANDBOX, Launcher
 from workers.sandbox.runner_client import RunnerClient
@@ -30,7 +31,7 @@ DEFAULT_LIMITS = Limits()
 class Runner:
     """Runs cells, and keeps runners and backing services warm between them.
 
-    All calls are on one event loop. Calls beyond `settings.slots` wait their turn.
+    All calls are on one event loop. Calls beyond `settings.slots` or `settings.memory` wait their turn.
     """
 
     def __init__(self, settings: Settings, toolchains: Toolchains, limits: Limits = DEFAULT_LIMITS) -> None:
@@ -38,7 +39,8 @@ class Runner:
         self._launcher = Launcher(settings, toolchains, limits, service_limits=DEFAULT_LIMITS)
         self._services = backing_services(self._launcher, settings.slots)
         self.slots = settings.slots
-        self._run_lock = RunLock(settings.slots)
+        self._run_lock = RunLock(settings.slots, settings.memory)
+        self._max_cell_memory = limits.memory
         self._warm_runners = min(settings.slots, WARM_RUNNERS)
         self._idle: list[RunnerClient] = []
         self._busy = 0
@@ -62,7 +64,7 @@ class Runner:
             mode = max(mode, Mode.INIT)
         async with self._toolchains.holding(toolset.releases):
             needs = CellNeeds(experiment, toolset, mode, await self._fetch(toolset.releases))
-            async with self._run_lock.alone() if alone else self._run_lock.together():
+            async with self._run_lock.alone() if alone else self._run_lock.together(self._memory_of(needs)):
                 while True:
                     try:
                         async with self._session(needs) as session:
@@ -82,7 +84,7 @@ class Runner:
         """Sets aside what a cell of this experiment would start with, for work that is not a cell."""
         async with self._toolchains.holding(toolset.releases):
             needs = CellNeeds(experiment, toolset, Mode.FAST, await self._fetch(toolset.releases))
-            async with self._run_lock.together(), self._session(needs) as session:
+            async with self._run_lock.together(self._memory_of(needs)), self._session(needs) as session:
                 yield session
 
     def warm(self, experiment: Experiment, toolset: Toolset) -> None:
@@ -131,6 +133,15 @@ class Runner:
 
     def _services_for(self, experiment: Experiment) -> list[BackingService]:
         return [service for service in self._services if service.is_wanted(experiment)]
+
+    def _memory_of(self, needs: CellNeeds) -> int:
+        """The bytes that a cell is likely to take, with its backing services."""
+        sizes: dict[str, int] = {}  # by provider, since a step runs one release of each
+        for release in needs.toolset.releases:
+            if release.component.is_provider:
+                sizes[release.product] = max(self._toolchains.size_of(release), sizes.get(release.product, 0))
+        own = min(likely_memory(needs.experiment, list(sizes.values())), self._max_cell_memory)
+        return own + sum(service.memory for service in self._services_for(needs.experiment))
 
     @asynccontextmanager
     async def _session(self, needs: CellNeeds) -> AsyncIterator[Session]:

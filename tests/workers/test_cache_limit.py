@@ -116,7 +116,9 @@ async def test_a_cell_does_not_wait_for_its_own_releases(limited, releases):
 
 async def test_a_cell_waits_for_the_room_that_another_holds(limited, releases, monkeypatch):
     refused, make = asyncio.Event(), space.NoRoom.could_pass
-    monkeypatch.setattr(space.NoRoom, "could_pass", lambda *args, **named: refused.set() or make(*args, **named))
+    monkeypatch.setattr(
+        space.NoRoom, "could_pass", lambda *args, **named: refused.set() or make(*args, **named)
+    )
 
     async def second_cell():
         async with limited(7).holding(releases[1:2]):

@@ -41,6 +41,8 @@ class EchoLease:
 
 
 class EchoService:
+    memory = 0
+
     def __init__(self, launcher):
         self._sandbox = launcher.start_service("workers.agent.echo_agent:EchoAgent")
 

@@ -12,6 +12,7 @@ from msgspec import UNSET
 from bisect_service.domain.experiment import Experiment, Release, Step, Toolset
 from bisect_service.domain.transcript import Entry
 from bisect_service.repro.aws import LOOPBACK_HOSTS
+from bisect_service.sizes import MB
 from workers.agent.aws.protocol import DEFAULT_ACCOUNT, PROXY_PORT, access_key_of
 from workers.agent.protocol import HOME, LOOPBACK, Port
 from workers.aws.client import EmulatorClient
@@ -54,6 +55,8 @@ class EmulatorLease:
 
 class AwsService:
     """Gives each cell an empty AWS of its own. `BackingService` describes the methods."""
+
+    memory = 300 * MB
 
     def __init__(self, launcher: Launcher, slots: int) -> None:
         self._launcher = launcher

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from bisect_service.domain.errors import Fault
 from bisect_service.domain.experiment import KUBECONFIG, Experiment, Mode, Release, Step, Toolset
 from bisect_service.domain.transcript import Entry
+from bisect_service.sizes import MB
 from workers.agent.kubernetes.protocol import API_PORT, Applied
 from workers.kubernetes.client import ClusterClient, ClusterPrograms
 from workers.kubernetes.pool import ClusterNeed, ClusterPool
@@ -56,6 +57,8 @@ class KubernetesService:
 
     Cells that only plan share a cluster. If one turns out to write, they all run again, apart.
     """
+
+    memory = 400 * MB
 
     def __init__(self, launcher: Launcher, slots: int) -> None:
         self._pool = ClusterPool(launcher, slots)

@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 
 LEASE_SECONDS = 15  # for which a claimed job or task stays a worker's own, unless it is renewed
 _HEARTBEAT_SECONDS = 1
@@ -98,23 +98,39 @@ class ReplanThrottle:
 
 
 class RunLock:
-    """Lets up to `slots` runs go side by side, or one run have the machine to itself."""
+    """Lets up to `slots` runs go side by side, or one run have the machine to itself.
 
-    def __init__(self, slots: int) -> None:
-        self._count = slots
-        self._slots = asyncio.Semaphore(slots)
-        self._queue = asyncio.Lock()  # first come, first served, and one run at a time gathers slots
+    With `memory`, a run also waits until its bytes fit beside those of the others, or it is the only one.
+    """
 
-    def together(self) -> AbstractAsyncContextManager[None]:
-        return self._holding(1)
+    def __init__(self, slots: int, memory: int | None = None) -> None:
+        self._slots = slots
+        self._memory = memory or math.inf
+        self._slots_taken = 0
+        self._memory_taken = 0
+        self._released = asyncio.Event()
+        self._queue = asyncio.Lock()  # first come, first served, so light runs cannot starve a heavy one
+
+    def together(self, memory: int = 0) -> AbstractAsyncContextManager[None]:
+        return self._holding(1, memory)
 
     def alone(self) -> AbstractAsyncContextManager[None]:
-        return self._holding(self._count)
+        return self._holding(self._slots, 0)
 
     @asynccontextmanager
-    async def _holding(self, slots: int) -> AsyncIterator[None]:
-        async with AsyncExitStack() as held:
-            async with self._queue:
-                for _ in range(slots):
-                    await held.enter_async_context(self._slots)
+    async def _holding(self, slots: int, memory: int) -> AsyncIterator[None]:
+        async with self._queue:
+            while self._slots_taken and not self._fits(slots, memory):
+                self._released.clear()
+                await self._released.wait()
+            self._slots_taken += slots
+            self._memory_taken += memory
+        try:
             yield
+        finally:
+            self._slots_taken -= slots
+            self._memory_taken -= memory
+            self._released.set()
+
+    def _fits(self, slots: int, memory: int) -> bool:
+        return self._slots_taken + slots <= self._slots and self._memory_taken + memory <= self._memory

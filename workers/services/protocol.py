@@ -55,6 +55,8 @@ class Lease(Protocol):
 class BackingService(Protocol):
     """One kind of server that cells may need. It keeps its own sandboxes, which the launcher closes."""
 
+    memory: int  # the bytes that the server of one cell is likely to take
+
     def is_wanted(self, experiment: Experiment) -> bool:
         """Whether the cells of this experiment need the service. If not, no other method is called."""
 

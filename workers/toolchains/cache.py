@@ -26,6 +26,7 @@ from workers.platform import PLATFORM
 from workers.toolchains import estimates
 from workers.toolchains.cache_dir import Build, CacheDir
 from workers.toolchains.conda import CondaChannel
+from workers.toolchains.disk import size_of
 from workers.toolchains.integrity import current_stamps, is_trusted, save_json, sha256_of
 from workers.toolchains.local import check_executable
 from workers.toolchains.runtimes import SHELL, Runtime, compile_packages
@@ -98,6 +99,10 @@ class Toolchains:
         if (self.tools.folder / _folder_name(release)).is_dir():
             return 0
         return estimates.unpacked_size(release)
+
+    def size_of(self, release: Release) -> int:
+        """The bytes of a fetched release's programs."""
+        return size_of(self.tools.folder / _folder_name(release))
 
     def for_cell(self, toolset: Toolset) -> Toolset:
         """Returns the toolset to fetch and run.
