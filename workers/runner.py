@@ -140,8 +140,9 @@ class Runner:
         for release in needs.toolset.releases:
             if release.component.is_provider:
                 sizes[release.product] = max(self._toolchains.size_of(release), sizes.get(release.product, 0))
-        own = min(likely_memory(needs.experiment, list(sizes.values())), self._max_cell_memory)
-        return own + sum(service.memory for service in self._services_for(needs.experiment))
+        own = likely_memory(needs.experiment, needs.toolset.terraform, list(sizes.values()))
+        services = sum(service.memory for service in self._services_for(needs.experiment))
+        return min(own, self._max_cell_memory) + services
 
     @asynccontextmanager
     async def _session(self, needs: CellNeeds) -> AsyncIterator[Session]:

@@ -1,6 +1,7 @@
 """The cache's size limit, with packages in a folder. Each program takes about 4 MB, and its package 1 MB."""
 
 import asyncio
+import bz2
 import dataclasses
 import hashlib
 import io
@@ -9,10 +10,12 @@ import pickle
 import random
 import sys
 import tarfile
+import zipfile
 from functools import cache
 from pathlib import Path
 
 import pytest
+import zstandard
 
 from bisect_service.domain.components import TERRAFORM
 from bisect_service.domain.errors import Fault, InputError
@@ -204,6 +207,18 @@ async def test_two_processes_leave_a_quarter_of_a_small_disk_free(settings, rele
     free = [int(line) for line in (await process.communicate())[0].split()]
     assert (process.returncode, len(free)) == (0, 10)
     assert min(free) >= 5 * MB
+
+
+def test_a_conda_package_gives_its_description_and_its_programs(tmp_path):
+    parts = {"info-a.tar.zst": packed(("info/about.json", b"{}")), "pkg-a.tar.zst": package()}
+    with zipfile.ZipFile(tmp_path / "a.conda", "w") as archive:
+        archive.writestr("metadata.json", "{}")
+        for name, part in parts.items():
+            tar = bz2.decompress(part)
+            archive.writestr(name, zstandard.compress(tar[:2048]) + zstandard.compress(tar[2048:]))
+    unpack_package(tmp_path / "a.conda", tmp_path)
+    assert (tmp_path / "info/about.json").read_bytes() == b"{}"
+    assert (tmp_path / "bin/terraform").read_bytes() == PROGRAM
 
 
 def test_a_bzip2_package_keeps_its_files_and_hard_links_only(tmp_path):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from bisect_service import machine
-from bisect_service.domain.experiment import Experiment, Mode
+from bisect_service.domain.experiment import Experiment, Mode, Release
 from bisect_service.settings import Settings
 from bisect_service.sizes import GB, MB
 from tests.workers.lab import open_lab
@@ -46,9 +46,11 @@ async def test_light_runs_do_not_overtake_a_heavy_one():
 def test_a_cell_weighs_by_its_providers_and_their_aliases():
     plain = Experiment({"main.tf": b'provider "aws" {}', "notes.md": b'alias = "a"'}, ())
     aliased = Experiment({"a.tf": b'provider "aws" { alias = "a" }', "b.tf.json": b'{"alias": "b"}'}, ())
-    assert likely_memory(plain, []) < likely_memory(aliased, [20 * MB]) < 250 * MB
-    assert 1.3 * GB < likely_memory(plain, [1330 * MB]) < 1.4 * GB
-    assert 1.7 * GB < likely_memory(aliased, [1330 * MB]) < 1.8 * GB
+    old, new = (Release("terraform", version, "", "") for version in ("1.5.7", "1.6.0"))
+    assert likely_memory(plain, new, []) < likely_memory(aliased, new, [20 * MB]) < 250 * MB
+    assert 1.3 * GB < likely_memory(plain, new, [1330 * MB]) < 1.4 * GB
+    assert 1.7 * GB < likely_memory(aliased, new, [1330 * MB]) < 1.8 * GB
+    assert 3.5 * GB < likely_memory(aliased, old, [1330 * MB]) < 3.6 * GB
 
 
 @pytest.mark.real

@@ -27,7 +27,7 @@ LENGTH_BYTES = 4
 class Limits(NamedTuple):
     """What one cell may use. Sizes are in bytes."""
 
-    memory: int = 2048 * MIB
+    memory: int = 3072 * MIB
     processes: int = 1024  # threads count
     disk: int = 512 * MIB
     files: int = 50_000

@@ -58,7 +58,7 @@ class KubernetesService:
     Cells that only plan share a cluster. If one turns out to write, they all run again, apart.
     """
 
-    memory = 400 * MB
+    memory = 350 * MB
 
     def __init__(self, launcher: Launcher, slots: int) -> None:
         self._pool = ClusterPool(launcher, slots)

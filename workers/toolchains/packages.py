@@ -1,8 +1,14 @@
-"""Unpacking a conda package whose digest has been checked."""
+"""Unpacking a conda package whose digest has been checked.
+
+rattler can do it, but holds Python's interpreter lock all the while, so the worker could renew no lease.
+It is also several times slower on bzip2.
+"""
 
 import shutil
 import tarfile
+import zipfile
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from bisect_service import machine
 from bisect_service.domain.errors import Fault
@@ -13,26 +19,25 @@ _CHUNK_BYTES = 1 << 20
 
 
 def unpack_package(package: Path, folder: Path) -> None:
-    """Writes a package's files into a folder. This blocks."""
-    if package.name.endswith(".tar.bz2"):
-        _unpack_bzip2(package, folder)
-    else:
-        from rattler.package_streaming import extract
-
-        extract(package, folder)
-
-
-def _unpack_bzip2(package: Path, folder: Path) -> None:
-    """Unpacks the older format, for which rattler takes several times as long, on one core.
-
-    Symbolic links are left out, so that no name can lead out of the folder.
-    """
+    """Writes the files of a .tar.bz2 or a .conda package into a folder. This blocks."""
     import indexed_bzip2
+    import zstandard
 
-    with (
-        indexed_bzip2.open(str(package), parallelization=min(machine.cores(), _MAX_THREADS)) as stream,
-        tarfile.open(fileobj=stream, mode="r|", bufsize=_CHUNK_BYTES) as archive,
-    ):
+    if package.name.endswith(".tar.bz2"):
+        with indexed_bzip2.open(str(package), parallelization=min(machine.cores(), _MAX_THREADS)) as stream:
+            _unpack_tar(stream, folder)
+        return
+    with zipfile.ZipFile(package) as archive:
+        for name in archive.namelist():
+            if name.endswith(".tar.zst"):
+                decompressor = zstandard.ZstdDecompressor()
+                with decompressor.stream_reader(archive.open(name), read_across_frames=True) as stream:
+                    _unpack_tar(stream, folder)
+
+
+def _unpack_tar(stream: IO[bytes], folder: Path) -> None:
+    """Leaves symbolic links out, so that no name can lead out of the folder."""
+    with tarfile.open(fileobj=stream, mode="r|", bufsize=_CHUNK_BYTES) as archive:
         for member in archive:
             if member.islnk():
                 _place(member.name, folder).hardlink_to(_place(member.linkname, folder))
