@@ -6,8 +6,10 @@ that takes the place of something that the report leaves out.
 First `draft.read_report` reads the text, with these modules:
 
 - `report` gathers what the text says. `extract` finds its code and objects, with the help of `lexing`.
-  `versions`, `symptom` and `steps` find its releases, its failure and its commands.
-- `configuration` writes the Terraform files, and `placeholders` makes them stand alone.
+  `versions`, `symptom` and `steps` find its releases, its failure and its commands. `form` knows the
+  headings of issue forms.
+- `configuration` writes the Terraform files, and `placeholders` makes them stand alone with the values
+  of `guesses`.
 - `objects` writes the pasted Kubernetes objects, and `spec` writes repro.yaml.
 - `privacy` takes out secrets and private files.
 - `notes` collects what was assumed and what is missing.

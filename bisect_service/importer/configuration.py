@@ -90,7 +90,7 @@ def _files_of(blocks: list[Block], report: BugReport, notes: Notes) -> dict[str,
     for folder, own in folders.items():
         # A module's variables get their values from its caller.
         given = set(_ASSIGNED_NAME.findall(module_calls if folder else tfvars))
-        filler = GapFiller(report.target, report.symptom.in_provider_block, given)
+        filler = GapFiller(report.subjects, report.symptom.in_provider_block, given)
         if not folder:
             _add_json(filler, report.pasted.json, own)
         for block in filler.fill(own):

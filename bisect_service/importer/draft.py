@@ -7,7 +7,7 @@ from bisect_service.domain.errors import InputError, LimitError
 from bisect_service.importer.configuration import check_modules, configuration_files
 from bisect_service.importer.notes import Notes
 from bisect_service.importer.objects import CRD_FILE, LIVE_FILE, OBJECTS_FILE, object_files
-from bisect_service.importer.placeholders import OFFLINE
+from bisect_service.importer.placeholders import AWS, OFFLINE
 from bisect_service.importer.privacy import storable_files
 from bisect_service.importer.report import parse_report
 from bisect_service.importer.spec import spec_file, steps_for
@@ -45,8 +45,10 @@ def read_report(text: str) -> Draft:
         steps.insert(-1, {"cluster": LIVE_FILE})
         notes.assumed.append(f"Another writer makes the object what {LIVE_FILE} shows, before the last step.")
     check_modules(report.pasted, texts, notes)
-    if report.target and report.target not in OFFLINE:
-        notes.missing.append(f"The {report.target} provider's own service, which a sandbox cannot reach.")
+    for name in sorted(report.subjects - OFFLINE - {AWS}):
+        notes.missing.append(f"The {name} provider's own service, which a sandbox cannot reach.")
+    if AWS in report.subjects:
+        notes.assumed.append("An emulator with an empty account takes the place of the reporter's AWS.")
     files = storable_files(texts, notes)
     cluster = [name for name in (CRD_FILE, OBJECTS_FILE) if name in objects]
     files["repro.yaml"] = spec_file(report, files, cluster, steps, notes)

@@ -1,4 +1,4 @@
-"""Makes a pasted module stand alone: it needs no cloud, and a placeholder fills each gap."""
+"""Makes a pasted module stand alone: it needs no other cloud, and a placeholder fills each gap."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from bisect_service.importer.extract import Block
+from bisect_service.importer.guesses import guess, with_account
 from bisect_service.importer.lexing import code_only
 from bisect_service.repro.hcl.syntax import Edit, Source
 
@@ -26,6 +27,7 @@ OFFLINE = frozenset(
         "tls",
     ]
 )
+AWS = "aws"  # runs on an emulator, which is worth its cost only in a report about it
 CLUSTER_CLIENTS = ("kubernetes", "helm", "kubectl")
 _TRAVERSAL = r"(?:\.[\w*-]{1,100}+|\[[^\[\]\n]{0,100}+\]){0,12}+"
 _REFERENCE = re.compile(
@@ -41,20 +43,13 @@ _EMPTY_DEPENDS_ON = re.compile(r"\n[ \t]*+depends_on\s*+=\s*+\[\s*+\]")
 _INTERPOLATED_STRING = re.compile(r'"\$\{("[\w-]*+")\}"')
 _CREDENTIAL = re.compile(r"\b(?:host|token|exec|client_certificate|cluster_ca_certificate)\b")
 _KEPT_SETTINGS = ("alias", "experiments", "ignore_labels", "ignore_annotations")
-# A pattern for a name or a type, and the placeholder for whatever matches it.
-_GUESSES: list[tuple[str, object]] = [
-    (r"_(ids|list|types|arns|names)$|^(list|set)\(", ["a"]),
-    (r"count|replicas|port|size|days?|seconds|number|^num_|^max_|^min_", 1),
-    (r"enabled?|^(is|use|create)_|^bool$", True),
-    (r"tags|labels|annotations|context|^map\(", {}),
-]
 
 
 @dataclass
 class GapFiller:
     """Edits the blocks of one folder so that they run with nothing else."""
 
-    target: str | None  # the provider that the report is about
+    subjects: Collection[str]  # the providers that the report is about
     keep_provider_blocks: bool
     given: Collection[str]  # variables that have a value
     declared: set[str] = field(default_factory=set)  # starts with what files in JSON syntax declare
@@ -65,19 +60,19 @@ class GapFiller:
     def fill(self, blocks: list[Block]) -> list[Block]:
         """The blocks that can run offline, edited, and then the declarations that they lack."""
         used = {provider_of(block) for block in blocks if block.head.startswith(("resource ", "data "))}
-        wanted = (used & OFFLINE) | {self.target or "terraform"}
+        wanted = (used & OFFLINE) | set(self.subjects or ["terraform"])
         kept = []
         for block in blocks:
             provider = provider_of(block)
             if provider and provider not in wanted:
-                reason = "it needs a cloud" if provider in used else "nothing uses it"
+                reason = "the report is not about that cloud" if provider in used else "nothing uses it"
                 self.assumed.append(f"`{block.head}` is left out: {reason}.")
             else:
                 kept.append(block._replace(text=self._edited(block, wanted)))
         if not kept:
             return []
         self.declared |= {name for block in kept for name in _declarations(block)}
-        kept = [block._replace(text=self._with_placeholders(block)) for block in kept]
+        kept = [self._with_account(block._replace(text=self._with_placeholders(block))) for block in kept]
         return kept + [Block(kept[0].file, head, text) for head, text in self._additions(kept)]
 
     def note_references(self, text: str) -> None:
@@ -96,12 +91,18 @@ class GapFiller:
             return self._without_credentials(block, labels[0])
         return block.text
 
+    def _with_account(self, block: Block) -> Block:
+        text = with_account(block.text)
+        if text != block.text:
+            self.assumed.append("The emulator's account takes the place of one that an ARN blanks out.")
+        return block._replace(text=text)
+
     def _with_default(self, block: Block, name: str) -> str:
         body = next((each.value for each in _source(block).root.labelled("variable")), None)
         if not body or body.get("default"):
             return block.text
         declared_type = body.get("type")
-        value = json.dumps(_guess(name, declared_type.text if declared_type else None))
+        value = json.dumps(guess(name, declared_type.text if declared_type else None))
         self.assumed.append(f"var.{name} has no value in the report; {value} takes its place.")
         inside = block.text[block.text.index("{") + 1 : -1].strip()
         return _without_blank_lines(f'variable "{name}" {{\n  {inside}\n  default = {value}\n}}')
@@ -139,7 +140,7 @@ class GapFiller:
                 continue
             else:
                 attribute = reference["rest"].rpartition(".")[2]
-                replacement = json.dumps(_guess(attribute, None, root.rpartition(".")[2]))
+                replacement = json.dumps(guess(attribute, None, root.rpartition(".")[2]))
                 self.assumed.append(f"{text[start:end]} is not in the report; {replacement} takes its place.")
             result += [text[position:start], replacement]
             position = end
@@ -150,9 +151,9 @@ class GapFiller:
         """Gives a variable or a local a placeholder. Returns False for anything else."""
         kind, _, name = root.partition(".")
         if kind == "var":
-            self.variables[name] = _guess(name, None)
+            self.variables[name] = guess(name, None)
         elif kind == "local":
-            self.locals[name] = _guess(name, None)
+            self.locals[name] = guess(name, None)
         return kind in ("var", "local")
 
     def _additions(self, blocks: list[Block]) -> Iterator[tuple[str, str]]:
@@ -208,14 +209,6 @@ def _declarations(block: Block) -> list[str]:
         ]
     prefix = {"resource": "", "variable": "var."}.get(kind, f"{kind}.")
     return [prefix + ".".join(labels)]
-
-
-def _guess(name: str, type_: str | None, word: str | None = None) -> object:
-    """A placeholder that suits the type, or else the name. A string is made from `word` or the name."""
-    for pattern, value in _GUESSES:
-        if re.search(pattern, type_ or name):
-            return value
-    return re.sub(r"[^a-z0-9]+", "-", (word or name).lower()).strip("-") or "placeholder"
 
 
 def _provider_block(provider: str, lines: list[str], nested_as_value: bool = False) -> str:

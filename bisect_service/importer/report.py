@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from bisect_service.domain.draft import Symptom
 from bisect_service.domain.errors import InputError
 from bisect_service.importer.extract import Pasted, find_pasted
-from bisect_service.importer.placeholders import OFFLINE, provider_of
+from bisect_service.importer.form import without_comments
+from bisect_service.importer.placeholders import AWS, CLUSTER_CLIENTS, OFFLINE, provider_of
 from bisect_service.importer.steps import ListedSteps, listed_in
 from bisect_service.importer.symptom import symptom_in
 from bisect_service.importer.versions import ReportedVersions, versions_in
@@ -27,6 +28,11 @@ class BugReport:
     target: str | None  # the type of the provider that it is about, such as kubernetes
 
     @property
+    def subjects(self) -> set[str]:
+        """The providers that are kept even if they need a cloud: its target, and the one of its form."""
+        return {name for name in (self.target, self.versions.labelled) if name}
+
+    @property
     def upgrades_provider(self) -> bool:
         """Whether an upgrade among the listed steps is that of the provider, and not of Terraform."""
         if not self.target:
@@ -38,11 +44,11 @@ class BugReport:
 def parse_report(text: str) -> BugReport:
     """Finds the parts of a report. Raises InputError if it has no Terraform configuration."""
     whole = _cleaned(text)
-    for part in (_without_comments(whole), whole):
+    for part in (without_comments(whole), whole):
         pasted = find_pasted(part)
         if pasted.blocks or pasted.json:
             versions, symptom = versions_in(part), symptom_in(part)
-            target = symptom.provider or versions.labelled or _only_provider(pasted)
+            target = symptom.provider or versions.labelled or _likely_provider(pasted)
             return BugReport(part, pasted, versions, listed_in(part), symptom, target)
     seen = f"; it lacks {pasted.unreadable[0]}" if pasted.unreadable else ""
     raise InputError(f"the report has no Terraform configuration{seen}. Paste the .tf files into it")
@@ -53,12 +59,13 @@ def _cleaned(text: str) -> str:
     return _HTML_COMMENT.sub("", text.replace("\xa0", " ").lstrip("\ufeff"))
 
 
-def _without_comments(text: str) -> str:
-    """The reporter's own text. Other people's comments follow the form's last section."""
-    end = text.find("Community Note", len(text) // 10)  # some forms begin with that section
-    return text[:end] if end > 0 else text
+def _likely_provider(pasted: Pasted) -> str | None:
+    """The provider that a report is about, where only its code tells.
 
-
-def _only_provider(pasted: Pasted) -> str | None:
-    used = {provider_of(block) for block in pasted.blocks} & (OFFLINE - {"terraform"})
+    Beside a client of a cluster, AWS is most often just where that cluster runs.
+    """
+    used = {provider_of(block) for block in pasted.blocks}
+    if AWS in used and used.isdisjoint(CLUSTER_CLIENTS):
+        return AWS
+    used &= OFFLINE - {"terraform"}
     return used.pop() if len(used) == 1 else None

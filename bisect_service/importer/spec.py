@@ -5,6 +5,7 @@ from typing import Any
 
 from bisect_service.domain.errors import InputError
 from bisect_service.importer.configuration import OVERLAY
+from bisect_service.importer.form import is_heading
 from bisect_service.importer.notes import Notes
 from bisect_service.importer.placeholders import CLUSTER_CLIENTS
 from bisect_service.importer.report import BugReport
@@ -100,6 +101,7 @@ def _type_of(source: str) -> str:
 def _title(report: BugReport) -> str | None:
     """The report's first line if it reads like a title, or else the symptom."""
     first = flatten(report.text.lstrip()[:300].partition("\n")[0]).removeprefix("# ")
-    if first and len(first) < 200 and not _NOT_A_TITLE.search(first):
+    first = first.removeprefix("[Bug]: ")
+    if first and len(first) < 200 and not (_NOT_A_TITLE.search(first) or is_heading(first)):
         return shorten(first, 120)
     return report.symptom.text

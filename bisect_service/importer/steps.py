@@ -6,7 +6,7 @@ from dataclasses import dataclass
 _SECTION = re.compile(
     r"(?:Steps to Reproduce|Reproduction steps|How to reproduce|To reproduce)\b(.{0,6000}?)"
     r"(?:Expected Behaviou?r|Actual Behaviou?r|Additional Context|Important Factoids|References"
-    r"|Debug Output|\Z)",
+    r"|Debug Output|Debug Logging|Panic Output|Important Facts|\Z)",
     re.IGNORECASE | re.DOTALL,
 )
 _EVENT = re.compile(

@@ -18,9 +18,18 @@ _NAMED_PROVIDER = re.compile(
     r"([a-z0-9-]{1,40}+)"
     r"|\bwith (?:module\.\S{1,200}?\.)?(?:data\.)?([a-z0-9]{1,40}+)_\w{1,80}+\."
 )
-# Quoted names, addresses, paths and numbers, and the ends of clauses.
+# Names in quotes or brackets, addresses, paths and numbers, and the ends of clauses.
 _OWN = re.compile(
-    r"""["`][^"`]*+["`]|(?<!\w)'[^']*+'|(?<!\S)\S*?(?:\d|/|\w\.\w|\w_\w|\[)\S*+|[:.;](?: |$)| - """
+    r"""["`][^"`]*+["`]|(?<!\w)'[^']*+'|(?<!\S)\([\w-]++\)"""
+    r"|(?<!\S)\S*?(?:\d|/|\w\.\w|\w_\w|\[)\S*+|[:.;](?: |$)| - "
+)
+# How each of AWS's two SDKs words a refusal. All but the code and the message is the same in every one.
+_AWS_REFUSALS = (
+    re.compile(
+        r"response error StatusCode: \d++, RequestID: [^,]*+, (?:HostID: [^,]*+, )?(?:api error )?"
+        r"(?P<code>[\w.]++):(?P<message>.*+)"
+    ),
+    re.compile(r": (?P<code>[A-Z][a-z]++[A-Z][\w.]++):(?P<message>.*?) status code: \d++, request id"),
 )
 _ERROR_START = re.compile(r"^[ \t>]*+(?:│ ?)?Error: ", re.MULTILINE)
 _DYNAMIC = re.compile(r'"([^"]{1,100}+)":tftypes\.DynamicPseudoType')
@@ -96,6 +105,9 @@ def _errors(report: str) -> list[Diagnostic]:
 
 def _name_free(error: Diagnostic) -> str | None:
     """Words of an error without the reporter's names: from its summary, or its detail if that is generic."""
+    said = flatten(f"{error.summary[:1000]} {error.detail[:1000]}")
+    if refusal := next(filter(None, (pattern.search(said) for pattern in _AWS_REFUSALS)), None):
+        return max([refusal["code"], *_clauses(refusal["message"][:300])], key=len)
     summary = max(_clauses(error.summary[:300]), key=len, default="")
     telling = (
         clause

@@ -16,6 +16,7 @@ _PIECE = 2_000  # some of the library's patterns take quadratic time, so they se
 
 _SECRET_WORDS = (
     "token|passw(?:or)?d|passphrase|pwd|secret|credentials|pem_file|conn_str|connection_?string|[_-]pass"
+    "|external_id"
     "|(?:secret|access|client|private|api|app|auth|account|encryption|license)[_-]?key(?:_id|-data)?"
 )
 SECRET_NAME = re.compile(rf"(?:{_SECRET_WORDS})$", re.IGNORECASE)
