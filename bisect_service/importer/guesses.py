@@ -19,7 +19,8 @@ _GUESSES: list[tuple[str, object]] = [
     (r"tags|labels|annotations|context|^map\(", {}),
 ]
 _BLANKED_ACCOUNT = re.compile(
-    r"(\barn:aws[\w-]{0,20}+:[\w-]{1,40}+:[\w-]{0,30}+:)(?!aws[\w-]{0,20}+:|cloudfront:|\d{12}:)[\w<>\[\]*. -]{3,40}+(?=:)"
+    r"(\barn:aws[\w-]{0,20}+:[\w-]{1,40}+:[\w-]{0,30}+:)"
+    r"(?!aws[\w-]{0,20}+:|cloudfront:|\d{12}:)[\w<>\[\]*. -]{3,40}+(?=:)"
 )
 
 

@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from bisect_service.outcome.clouds import cloud_needed_by
 from bisect_service.outcome.diagnostics import Diagnostic
 
-MistakeKind = Literal["variable", "file", "program", "configuration", "state", "credentials", "network"]
+MistakeKind = Literal[
+    "variable", "file", "program", "configuration", "state", "credentials", "network", "cloud"
+]
 _MAX_CHARACTERS = 4000
 
 
@@ -14,7 +17,7 @@ class Mistake(NamedTuple):
     """What the input lacks."""
 
     kind: MistakeKind
-    subject: str = ""  # the variable's name, the file's path, the program or the host
+    subject: str = ""  # the variable's name, the file's path, the program, the host or the cloud
 
 
 # Only an error that means nothing else is here. "Connection refused" on localhost, for one, is how
@@ -78,6 +81,8 @@ def find_mistake(errors: Iterable[Diagnostic]) -> Mistake | None:
             found := _NO_SUCH_PROGRAM.search(error.worded()[-_MAX_CHARACTERS:])
         ):
             return Mistake("program", found[1])
+    if cloud := next(filter(None, map(cloud_needed_by, errors)), None):
+        return Mistake("cloud", cloud.name)
     # Whatever else a provisioner's command printed may be anything, and a check's message is the user's own.
     texts = [
         error.worded()[:_MAX_CHARACTERS]

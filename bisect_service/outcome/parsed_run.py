@@ -10,6 +10,7 @@ from bisect_service.domain.experiment import digest_of
 from bisect_service.domain.pattern import Pattern
 from bisect_service.domain.transcript import Entry
 from bisect_service.outcome import drift, failure, suspects
+from bisect_service.outcome.clouds import cloud_needed_by, of_needed_cloud
 from bisect_service.outcome.crash import Crash, find_crash
 from bisect_service.outcome.diagnostics import Diagnostic, errors_in, split_output
 from bisect_service.outcome.emulator import calls_in, of_unserved, unserved_in
@@ -47,6 +48,7 @@ class ParsedRun:
     lost_trace: bool = False  # a crash whose stack trace did not reach the output
     suspects: tuple[str, ...] = ()  # words in the failure that may be a provider's type
     mistake: Mistake | None = None  # the failure plainly comes from the input
+    out_of_reach: bool = False  # all its errors come from a cloud that a run cannot reach
     seconds: float = 0  # of all its commands
     changed_values: tuple[str, ...] = ()  # those of a drift, each as a line for the site's search
     diff: Diff | None = None  # what one more apply did to a drift
@@ -146,7 +148,8 @@ class _Command:
             named = suspects.named_by_crash(entry.output) or suspects.named_by_errors(self.errors)
             reading = self._reading("crash", [self.crash.failure], named)
             return replace(reading, lost_trace=not self.crash.has_trace)
-        return None if entry.expect == "error" else self._read_errors()
+        is_expected = entry.expect == "error" and not all(map(cloud_needed_by, self.errors))
+        return None if is_expected else self._read_errors()
 
     def symptom_headline(self) -> str | None:
         if self.crash:
@@ -174,7 +177,8 @@ class _Command:
         # Terraform 0.11 has the addresses in the list of errors, not in its items.
         lists = [part for part in self.parts if isinstance(part, Diagnostic) and part.listed]
         named = suspects.named_by_errors([*ranked, *lists])
-        reading = self._reading("error", [failure.of_diagnostic(error) for error in ranked], named)
+        failures = [of_needed_cloud(error) or failure.of_diagnostic(error) for error in ranked]
+        reading = self._reading("error", failures, named)
         if is_accepted:
             return replace(reading, accepted=True, signatures=())
         return replace(
@@ -182,6 +186,7 @@ class _Command:
             unsupported=bool(unsupported),
             failed_handshake=any(map(failure.is_failed_handshake, unaccepted)),
             mistake=find_mistake(unaccepted),
+            out_of_reach=all(map(cloud_needed_by, ranked)),
         )
 
     def _reading(

@@ -49,7 +49,7 @@ def define_bug(reported: Sequence[ParsedRun], has_symptom: bool) -> BugDefinitio
 
 def judge_run(reading: ParsedRun, bug: BugDefinition) -> Verdict:
     """The verdict on one run. Nothing else decides whether a run is good or has the bug."""
-    if reading.unserved:
+    if reading.unserved or reading.out_of_reach:
         return "other"
     if reading.passed_wrongly or _shows_bug(reading, bug):
         return "bad"

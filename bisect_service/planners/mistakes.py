@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bisect_service.domain.clouds import CLOUDS
 from bisect_service.domain.experiment import Experiment, Step
 from bisect_service.outcome.mistakes import Mistake
 from bisect_service.outcome.parsed_run import ParsedRun
@@ -43,7 +44,7 @@ def cure_for(context: PlanContext, reading: ParsedRun, output: str) -> str | Non
             reading, repro.experiment, context.search_space.notes
         )
         if plain:
-            return f"{plain} {_IF_IT_IS_THE_BUG}"
+            return plain if reading.out_of_reach else f"{plain} {_IF_IT_IS_THE_BUG}"
     return stand_in_at_fault(repro, output)
 
 
@@ -56,6 +57,8 @@ def input_cure(context: PlanContext, reading: ParsedRun, output: str) -> str | N
 
 def _is_said_to_be_the_bug(context: PlanContext, reading: ParsedRun) -> bool:
     """Whether the failure shows the symptom or, with none, the repro names good releases that may be so."""
+    if reading.out_of_reach:
+        return False
     if context.has_symptom:
         return bool(reading.sightings)
     reproduction = context.reproduction(persist=False)
@@ -113,6 +116,9 @@ def _plain_cure(reading: ParsedRun, experiment: Experiment, notes: Sequence[str]
                 "a provider found no credentials, and a run has neither those nor a network. "
                 "Use `steps: [validate]`, or give it made-up credentials and turn its checks off."
             )
+        case "cloud":
+            cloud = next(each for each in CLOUDS if each.name == mistake.subject)
+            return f"the {steps[-1].kind} step needs {cloud.name}, which has no emulator here. {cloud.cure}"
         case "network":
             return (
                 f"the configuration calls {mistake.subject}, and a run has no network. "

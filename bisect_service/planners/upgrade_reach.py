@@ -21,7 +21,7 @@ from bisect_service.upgrade.dependencies import (
 from bisect_service.upgrade.differences import failure_of, in_words, without_indexes
 from bisect_service.upgrade.plan_values import OUTPUT
 
-_OF_THE_SANDBOX = ("credentials", "network")
+_OF_THE_SANDBOX = ("credentials", "network", "cloud")
 # These providers need nothing that a sandbox lacks, so an error of theirs is the configuration's own.
 _SELF_CONTAINED = {"archive", "cloudinit", "local", "null", "random", "template", "time", "tls"}
 
@@ -59,7 +59,10 @@ def find_reach(context: PlanContext, trials: Trials, old: Toolset, new: Toolset)
         reach.not_planned = [address for address in trials.needs() if address not in plannable]
         if not plannable:
             return reach
-    upgraded, first_plan, _ = trials.get([("apply", new, 1), ("plan", old, 1), ("plan", new, 1)])
+    upgraded, first_plan, new_plan = trials.get([("apply", new, 1), ("plan", old, 1), ("plan", new, 1)])
+    if new_plan.failed and failure_of(new_plan.failed).out_of_reach:
+        note = f"The new releases cannot plan it all in a sandbox: {in_words(new_plan.failed)}"
+        return Reach(["validate"], notes=[*reach.notes, note])
     resources = [address for address in first_plan.changes if not address.startswith(OUTPUT)]
     reach.not_planned += missed_targets(trials.targets, resources)
     reach.depths.append("plan")

@@ -9,6 +9,7 @@ from functools import cache
 from bisect_service.domain.errors import InputError, Place
 from bisect_service.domain.experiment import KUBECONFIG, Experiment, KubeObject, Link, Step
 from bisect_service.repro.aws import AwsNeeds, needs_of_aws, with_emulator
+from bisect_service.repro.clouds import overriding_arguments, with_made_up_credentials
 from bisect_service.repro.files.links import follow, links_in, real_paths
 from bisect_service.repro.files.paths import (
     CONFIG_SUFFIXES,
@@ -130,6 +131,7 @@ class _Preparation:
             steps[index] = replace(steps[index], write=write, remove=tuple(sorted(removed)))
             previous = current
 
+        steps = [with_made_up_credentials(step, views) for step in steps]
         has_modules = any(view.has_modules for view in views)
         experiment = Experiment(
             first, tuple(steps), cluster, objects, has_modules, spec.timeout, root=self._root
@@ -267,7 +269,7 @@ class _Preparation:
         }
 
     def _neutralising_once(self, working_folder: WorkingFolder) -> dict[str, set[Edit]]:
-        """The edits that let any release run the working folder's modules, with local state."""
+        """The edits that let any release run the working folder's modules, with local state and no account."""
         edits: dict[str, set[Edit]] = defaultdict(set)
         for module in (module for view in working_folder.views for module in view.modules):
             for path, source in module.files.items():
@@ -278,6 +280,9 @@ class _Preparation:
                         self._notes.append(
                             f"The {block.name} block at {block.place} is not used: state is local."
                         )
+        for path, entry in overriding_arguments(working_folder.views):
+            edits[path].add(entry.removed())
+            self._notes.append(f"The {entry.name} at {entry.place} is not used: a run signs in nowhere.")
         return edits
 
     def _files_for_run(

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 
+from bisect_service.domain.clouds import METADATA_SERVICES_OFF
 from bisect_service.domain.components import OPENTOFU
 from bisect_service.domain.experiment import Experiment, Release, Step, Toolset
 from workers.agent.protocol import HOME, SCRATCH, WORK
@@ -76,8 +77,8 @@ def environment(step: Step, terraform: Release, fast: bool) -> dict[str, str]:
         "LANG": "C.UTF-8",
         "CHECKPOINT_DISABLE": "1",
         "TF_INPUT": "0",
-        "AWS_EC2_METADATA_DISABLED": "true",
         "TF_CLI_CONFIG_FILE": CLI_CONFIG,
+        **METADATA_SERVICES_OFF,
     }
     if fast:
         variables |= {"TF_DISABLE_PLUGIN_TLS": "1", "GOGC": "400"}
