@@ -1,4 +1,4 @@
-"""The clouds that have no emulator, and the settings under which their providers do what they can without one.
+"""The clouds that have no emulator, and the settings that let their providers run without one.
 
 Each provider is set up so that it fails before it opens a connection. A connection that fails is retried for
 minutes, and in words that change from release to release.
@@ -54,7 +54,8 @@ AZURE = Cloud(
         "ARM_CLIENT_SECRET": "made-up",
     },
     ("environment", "metadata_host"),
-    rf'(?i:{_NO_SUCH_AZURE})|/azurerm" requires explicit configuration',
+    rf"(?i:{_NO_SUCH_AZURE})|unable to locate metadata for environment"
+    r'|/azure(?:rm|ad)" requires explicit configuration',
     "Use `--steps validate`.",
 )
 CLOUDS = (GOOGLE, AZURE)

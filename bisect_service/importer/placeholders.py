@@ -5,10 +5,11 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from bisect_service.domain.clouds import GOOGLE
 from bisect_service.importer.extract import Block
 from bisect_service.importer.guesses import guess, with_account
 from bisect_service.importer.lexing import code_only
-from bisect_service.repro.hcl.syntax import Edit, Source
+from bisect_service.repro.hcl.syntax import Edit, Entry, Source
 
 # The providers that work with no account and no network.
 OFFLINE = frozenset(
@@ -89,7 +90,19 @@ class GapFiller:
             return self._with_default(block, labels[0])
         if kind == "provider" and labels[0] in CLUSTER_CLIENTS and not self.keep_provider_blocks:
             return self._without_credentials(block, labels[0])
+        if kind == "provider" and f"hashicorp/{labels[0]}" in GOOGLE.providers:
+            return self._without_key(block)
         return block.text
+
+    def _without_key(self, block: Block) -> str:
+        """No run uses Google's key, so its file must not count as missing."""
+        source = _source(block)
+        keys = [
+            key for each in source.root.labelled("provider") for key in each.value.named(*GOOGLE.overriding)
+        ]
+        if keys:
+            self.assumed.append(f"`{block.head}` uses made-up credentials in place of the reporter's.")
+        return _without(keys, source)
 
     def _with_account(self, block: Block) -> Block:
         text = with_account(block.text)
@@ -191,13 +204,18 @@ def _requiring_only(block: Block, wanted: set[str | None]) -> str:
     """A terraform block without the required providers that are not wanted."""
     source = _source(block)
     unwanted = [
-        Edit(entry.start, entry.value.end, b"")
+        entry
         for settings in source.root.blocks("terraform")
         for required in settings.blocks("required_providers")
         for entry in required.entries
         if entry.name not in wanted
     ]
-    return _without_blank_lines(source.edited(unwanted).decode())
+    return _without(unwanted, source)
+
+
+def _without(entries: list[Entry], source: Source) -> str:
+    edits = [Edit(entry.start, entry.value.end, b"") for entry in entries]
+    return _without_blank_lines(source.edited(edits).decode())
 
 
 def _declarations(block: Block) -> list[str]:

@@ -13,6 +13,7 @@ from bisect_service.importer.symptom import symptom_in
 from bisect_service.importer.versions import ReportedVersions, versions_in
 from bisect_service.outcome.text import strip_colour
 
+_CLOUDS = (AWS, "google", "azurerm", "azuread")
 _HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
@@ -62,10 +63,13 @@ def _cleaned(text: str) -> str:
 def _likely_provider(pasted: Pasted) -> str | None:
     """The provider that a report is about, where only its code tells.
 
-    Beside a client of a cluster, AWS is most often just where that cluster runs.
+    Beside a client of a cluster, a cloud is most often just where that cluster runs.
     """
     used = {provider_of(block) for block in pasted.blocks}
-    if AWS in used and used.isdisjoint(CLUSTER_CLIENTS):
-        return AWS
+    resources = (provider_of(block) for block in pasted.blocks if not block.head.startswith("provider "))
+    if used.isdisjoint(CLUSTER_CLIENTS) and (
+        cloud := next((each for each in resources if each in _CLOUDS), None)
+    ):
+        return cloud
     used &= OFFLINE - {"terraform"}
     return used.pop() if len(used) == 1 else None

@@ -28,10 +28,12 @@ async def refuse_mistake(database: Database, job_id: str, context: PlanContext) 
 
 
 async def refuse_untestable(context: PlanContext, answer: Result) -> None:
-    """Raises InputError if nothing passed and a stand-in for a secret may be why."""
-    if not isinstance(answer, BisectResult) or answer.has_symptom or answer.conclusion != "never-worked":
+    """Raises InputError if nothing passed and a cloud out of reach or a stand-in for a secret may be why."""
+    if not isinstance(answer, BisectResult) or answer.conclusion != "never-worked":
         return
-    if any(cell.verdict == "good" for cell in answer.cells):
+    if stopped := context.evidence.out_of_reach(cell.id for cell in answer.cells):
+        raise InputError(f"No release could pass: {cure_for(context, stopped, '')}\n\n{stopped.headline}")
+    if answer.has_symptom or any(cell.verdict == "good" for cell in answer.cells):
         return
     if names := await asyncio.to_thread(stand_in_names, context.repro):
         raise InputError(

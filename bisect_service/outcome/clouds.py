@@ -16,5 +16,5 @@ def of_needed_cloud(error: Diagnostic) -> Failure | None:
     """Such an error as a failure. Its signature is the same however a release words it."""
     if not (cloud := cloud_needed_by(error)):
         return None
-    what = f"The block at {error.place}" if error.place else "This step"
+    what = f"The block at {error.place}" if error.place and "<empty>" not in error.place else "This step"
     return Failure(f"{what} needs {cloud.name}, which a run cannot reach", f"needs {cloud.name}")

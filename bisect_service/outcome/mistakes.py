@@ -76,13 +76,13 @@ _NO_SUCH_PROGRAM = re.compile(
 def find_mistake(errors: Iterable[Diagnostic]) -> Mistake | None:
     """The first plain mistake that these errors show."""
     errors = list(errors)
+    if cloud := next(filter(None, map(cloud_needed_by, errors)), None):
+        return Mistake("cloud", cloud.name)
     for error in errors:
         if "provisioner" in error.summary and (
             found := _NO_SUCH_PROGRAM.search(error.worded()[-_MAX_CHARACTERS:])
         ):
             return Mistake("program", found[1])
-    if cloud := next(filter(None, map(cloud_needed_by, errors)), None):
-        return Mistake("cloud", cloud.name)
     # Whatever else a provisioner's command printed may be anything, and a check's message is the user's own.
     texts = [
         error.worded()[:_MAX_CHARACTERS]

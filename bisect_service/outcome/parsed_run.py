@@ -48,12 +48,16 @@ class ParsedRun:
     lost_trace: bool = False  # a crash whose stack trace did not reach the output
     suspects: tuple[str, ...] = ()  # words in the failure that may be a provider's type
     mistake: Mistake | None = None  # the failure plainly comes from the input
-    out_of_reach: bool = False  # all its errors come from a cloud that a run cannot reach
     seconds: float = 0  # of all its commands
     changed_values: tuple[str, ...] = ()  # those of a drift, each as a line for the site's search
     diff: Diff | None = None  # what one more apply did to a drift
     calls: tuple[str, ...] | None = None  # the API operations that it called, if it had the emulated AWS
     unserved: tuple[str, ...] = ()  # those that the emulator could not serve
+
+    @property
+    def out_of_reach(self) -> bool:
+        """Whether it failed for want of a cloud that has no emulator."""
+        return self.mistake is not None and self.mistake.kind == "cloud"
 
 
 def parse_run(
@@ -148,7 +152,7 @@ class _Command:
             named = suspects.named_by_crash(entry.output) or suspects.named_by_errors(self.errors)
             reading = self._reading("crash", [self.crash.failure], named)
             return replace(reading, lost_trace=not self.crash.has_trace)
-        is_expected = entry.expect == "error" and not all(map(cloud_needed_by, self.errors))
+        is_expected = entry.expect == "error" and not any(map(cloud_needed_by, self.errors))
         return None if is_expected else self._read_errors()
 
     def symptom_headline(self) -> str | None:
@@ -174,6 +178,7 @@ class _Command:
             unaccepted or errors,
             key=lambda e: (not _says(e, self.symptom), e not in accepted, e not in unsupported, e.worded()),
         )
+        ranked.sort(key=lambda error: not cloud_needed_by(error))
         # Terraform 0.11 has the addresses in the list of errors, not in its items.
         lists = [part for part in self.parts if isinstance(part, Diagnostic) and part.listed]
         named = suspects.named_by_errors([*ranked, *lists])
@@ -186,7 +191,6 @@ class _Command:
             unsupported=bool(unsupported),
             failed_handshake=any(map(failure.is_failed_handshake, unaccepted)),
             mistake=find_mistake(unaccepted),
-            out_of_reach=all(map(cloud_needed_by, ranked)),
         )
 
     def _reading(

@@ -176,6 +176,11 @@ class Evidence:
         runs = (run for runs in self._by_cell.values() for run in runs if run.mode == mode)
         return any(run.reading and judge_run(run.reading, bug) == "bad" for run in runs)
 
+    def out_of_reach(self, cell_ids: Iterable[str]) -> ParsedRun | None:
+        """A run of one of these cells that needed a cloud with no emulator, if there is one."""
+        readings = (run.reading for cell_id in cell_ids for run in self._by_cell.get(cell_id, []))
+        return next((reading for reading in readings if reading and reading.out_of_reach), None)
+
     def flakiness(self, minimum_mode: Mode, bug: BugDefinition) -> Flakiness:
         """From every stored cell of the experiment, whichever job ran it."""
         cells = (

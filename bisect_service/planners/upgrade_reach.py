@@ -131,12 +131,12 @@ def _plannable(
     targets = tuple(needs)
     failing = _what_stops_a_plan(context, trials, old, new)
     while failing:
-        # A data source that finds nothing in an empty cluster is no reason to give up on its provider.
+        # A data source that asks an empty cluster, or Google, is no reason to give up on its provider.
         unread = (data_sources_in(failing.output) & needs.keys()) - left_out
         if failing.unserved:
             notes.append(note_on(failing, "planned"))
             left_out |= unserved_needs(failing, needs, left_out)
-        elif unread and not _is_of_the_sandbox(failing):
+        elif unread and (failure_of(failing).out_of_reach or not _is_of_the_sandbox(failing)):
             left_out.update(unread)
         else:
             left_out.update(_blamed(context, failing))

@@ -269,7 +269,7 @@ class _Preparation:
         }
 
     def _neutralising_once(self, working_folder: WorkingFolder) -> dict[str, set[Edit]]:
-        """The edits that let any release run the working folder's modules, with local state and no account."""
+        """The edits that let any release run the folder's modules, with local state and no account."""
         edits: dict[str, set[Edit]] = defaultdict(set)
         for module in (module for view in working_folder.views for module in view.modules):
             for path, source in module.files.items():

@@ -100,7 +100,8 @@ def _messages(trial: Trial) -> Iterator[Difference]:
     on_old = failure_of(trial.old_apply_failed).signatures if trial.old_apply_failed else ()
     for entry in filter(None, (trial.failed, trial.new_apply_failed)):
         failure = failure_of(entry)
-        if failure.unserved:  # the emulator's gap is no release's error
+        # Neither the emulator's gap nor a cloud that is out of reach is any release's error.
+        if failure.unserved or (failure.out_of_reach and len(failure.signatures) == 1):
             continue
         # What could not be applied on the old releases is tried again on the new, and fails again.
         if not on_old or not set(failure.signatures) <= set(on_old):

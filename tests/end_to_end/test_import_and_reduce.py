@@ -66,3 +66,26 @@ def test_a_release_too_old_for_the_repro_reproduces_nothing(tfbisect):
     assert "terraform 1.1.9 is not available, so 1.3.9 stands in." in result["assumed"]
     cell = tfbisect.json("run", "imported")
     assert (cell["terraform"], cell["verdict"]) == ("1.3.9", "good")
+
+
+def test_a_report_on_the_aws_form_is_reproduced_on_the_emulator(tfbisect):
+    result = imported(tfbisect, "aws-form")
+    assert (result["reproduces"], result["missing"]) == (True, [])
+    assert tfbisect.json("run", "imported", "--provider", "4.35.0")["verdict"] == "good"
+
+
+def test_reduce_drops_the_aws_resources_that_the_bug_does_not_need(tfbisect):
+    needed = """data "aws_default_tags" "here" {}
+output "count" {
+  value = length(data.aws_default_tags.here.tags)
+}
+"""
+    files = {
+        "main.tf": needed + 'resource "aws_sqs_queue" "orders" {}\n',
+        "more.tf": 'provider "aws" {\n  profile = "work"\n}\ndata "aws_caller_identity" "me" {}\n',
+        "repro.yaml": "reported: {terraform: 1.13.5, providers: {aws: 4.36.0}}\n",
+    }
+    releases = "terraform: 1.13.5 hashicorp/aws: 4.35.0 4.36.0"
+    reduced = tfbisect.json("reduce", tfbisect.repro(files), "-o", "reduced", releases=releases)
+    assert reduced["good_neighbour"] == {"component": "hashicorp/aws", "version": "4.35.0"}
+    assert (sorted(reduced["files"]), reduced["files"]["main.tf"]) == (["main.tf", "repro.yaml"], needed)

@@ -263,3 +263,10 @@ def test_a_placeholder_takes_the_place_of_what_the_report_leaves_out():
     draft, files, _ = read('resource "random_pet" "a" {\n  prefix = <redacted>\n  length = var.size\n}\n')
     assert 'prefix = "placeholder"' in files["main.tf"]
     assert "var.size is not declared; 1 takes its place." in draft.assumed
+
+
+def test_a_report_about_google_runs_without_the_reporters_key():
+    provider = 'provider "google" {\n  credentials = file("key.json")\n  project     = "acme"\n}\n'
+    draft, files, _ = read(f'{provider}resource "google_pubsub_topic" "a" {{\n  name = "a"\n}}\n')
+    assert draft.runnable and "key.json" not in files["main.tf"]
+    assert '"acme"' in files["main.tf"] and "google_pubsub_topic" in files["main.tf"]
