@@ -11,7 +11,6 @@ resource "google_storage_bucket" "logs" {
   location = "EU"
 }
 """
-# 5.0.0 is the first release that puts a resource's labels in `terraform_labels`.
 LABELS = """resource "google_pubsub_topic" "orders" {
   name   = "orders"
   labels = { team = "shop" }
@@ -87,4 +86,4 @@ def test_every_run_has_the_metadata_services_off(tfbisect):
 }
 """
     cell = tfbisect.json("run", repro(tfbisect, configuration), "--steps", "apply")
-    assert "true off:off false off:off" in cell["output"]
+    assert "true off:off false off:off" in cell["output"][-1]["output"]
