@@ -6,6 +6,7 @@ import re
 import sys
 import threading
 from dataclasses import replace
+from functools import cache, partial
 from typing import IO
 from urllib.parse import unquote
 from xml.sax.saxutils import escape
@@ -14,20 +15,17 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug.exceptions import MethodNotAllowed, NotFound
 from werkzeug.test import run_wsgi_app
 
+from workers.agent.aws.cbor import ask_as_json, cbor_error, is_cbor
 from workers.agent.aws.operations import operation_of
 from workers.agent.aws.patches import is_feigned, patched
 from workers.agent.aws.protocol import account_of
-from workers.agent.aws.requests import Answer, Request
+from workers.agent.aws.requests import ACCOUNT_HEADER, Answer, Request, Unserved
 
 _ISSUED_KEY = re.compile(rb"<AccessKeyId>(\w+)<")
 _ROLE_ACCOUNT = re.compile(r"arn:[\w-]+:iam::(\d{12}):")
 _SERVED_UNSIGNED = ("s3:", "sts:AssumeRoleWith", "cognito-")
 # The provider retries every other status from 500 up, until the step runs out of time.
 _NOT_IMPLEMENTED = 501
-
-
-class Unserved(Exception):
-    """moto has no route for a request."""
 
 
 class Emulation:
@@ -37,7 +35,7 @@ class Emulation:
         """`account` is that of any key that says no other. `log` gets a line of JSON for each request."""
         self._account = account
         self._log = log
-        self._moto = DomainDispatcherApplication(_application)
+        self._moto = DomainDispatcherApplication(application_of)
         self._roles: dict[str, str] = {}  # the account of each key that assuming a role gave
         self._one_at_a_time = threading.Lock()  # moto's state has no locks of its own
 
@@ -58,10 +56,9 @@ class Emulation:
         if is_feigned(operation) or not (key or operation.startswith(_SERVED_UNSIGNED)):
             raise Unserved("moto lacks it")
         account = account_of(key) or self._roles.get(key) or self._account
-        request = replace(request, headers={**request.headers, "x-moto-account-id": account})
-        answer = patched(operation, request, self._ask_moto)
-        if answer.status >= 500:
-            raise Unserved(f"moto answers with status {answer.status}")
+        request = replace(request, headers={**request.headers, ACCOUNT_HEADER: account})
+        ask_moto = partial(patched, operation, ask_moto=self._ask_moto)
+        answer = ask_as_json(request, ask_moto) if is_cbor(request) else ask_moto(request)
         role = _ROLE_ACCOUNT.match(request.parameters.get("RoleArn", ""))
         if operation.startswith("sts:AssumeRole") and role and (issued := _ISSUED_KEY.search(answer.body)):
             self._roles[issued[1].decode()] = role[1]
@@ -85,10 +82,17 @@ class Emulation:
             "wsgi.errors": sys.stderr,
         }
         parts, status, answered = run_wsgi_app(self._moto, environ, buffered=True)
-        return Answer(int(status[:3]), list(answered), b"".join(parts))
+        answer = Answer(int(status[:3]), list(answered), b"".join(parts))
+        if answer.status >= 500:
+            raise Unserved(f"moto answers with status {answer.status}")
+        # So moto answers a path of which it knows only the start. AWS's errors have a code.
+        if answer.status == 404 and request.method != "HEAD" and not answer.body:
+            raise Unserved("moto lacks it")
+        return answer
 
 
-def _application(service: str) -> object:
+@cache
+def application_of(service: str) -> object:
     """moto's application for one service. It raises for an address that it lacks, where it would say 404."""
 
     def refuse(error: Exception) -> None:
@@ -103,6 +107,8 @@ def _application(service: str) -> object:
 def _refusal(request: Request, message: str) -> Answer:
     """An error in the form that the service's own errors have, so that the provider shows its message."""
     service, code = request.signature.service, "NotImplemented"
+    if is_cbor(request):
+        return cbor_error(_NOT_IMPLEMENTED, code, message)
     error = f"<Error><Code>{code}</Code><Message>{escape(message)}</Message></Error>"
     if service == "s3":
         body = error
@@ -111,5 +117,6 @@ def _refusal(request: Request, message: str) -> Answer:
     elif "Action" in request.parameters or service in ("route53", "cloudfront"):
         body = f"<ErrorResponse>{error}</ErrorResponse>"
     else:
-        body = json.dumps({"__type": code, "message": message})
-    return Answer(_NOT_IMPLEMENTED, [("X-Amzn-Errortype", code)], body.encode())
+        # With the code in a header, as AWS has it, the older SDK would not read the message.
+        body = json.dumps({"__type": code, "code": code, "message": message})
+    return Answer(_NOT_IMPLEMENTED, [], body.encode())

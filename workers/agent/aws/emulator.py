@@ -1,16 +1,17 @@
 """The emulator's agent: gives each cell a new AWS, in a process that ends with the cell.
 
-The agent imports moto and never uses it. Each cell's process is a fork of the agent, so it starts at once,
-and nothing of an earlier cell can be left in it.
+The agent loads moto and keeps none of its state. Each cell's process is a fork of the agent, so it starts at
+once, and nothing of an earlier cell can be left in it.
 """
 
+import gc
 import importlib
 import json
 import os
 import site
 import socket
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from workers.agent import relay
@@ -36,13 +37,15 @@ class EmulatorAgent:
         from workers.agent.aws.certificates import Authority
 
         importlib.import_module("workers.agent.aws.front")
+        importlib.import_module("moto.iam.access_control")  # or every cell's first request would
         self._authority = Authority()
         self._watchdog = Watchdog("the emulated AWS", limits)
         self._cell = ExitStack()
         self._server = 0
         self._read_up_to = 0
         self._used = set(_NEEDED_BY_ALL)  # moto's services
-        self._import_used()
+        self._loaded: set[str] = set()
+        self._load_used()
 
     def begin(
         self, runner_name: str, ticket: str, ports: list[tuple[str, int]], account: str, endpoints: list[str]
@@ -83,16 +86,24 @@ class EmulatorAgent:
 
     def end(self) -> None:
         self._cell.close()
-        self._import_used()
+        self._load_used()
 
-    def _import_used(self) -> None:
-        """Imports the services that cells have used, so that later ones need not."""
+    def _load_used(self) -> None:
+        """Loads the code and models of the services that cells have used, so that later ones need not."""
+        from moto.moto_api._internal import moto_api_backend
+
+        from workers.agent.aws.emulation import application_of
         from workers.agent.aws.operations import routes_of
 
-        for service in self._used:
-            with suppress(ModuleNotFoundError):  # some are named otherwise than their package
-                importlib.import_module(f"moto.{service}.urls")
+        if not (services := self._used - self._loaded):
+            return
+        for service in services:
+            application_of(service)
             routes_of({"awslambda": "lambda"}.get(service, service))
+        self._loaded |= services
+        moto_api_backend.reset()  # to list a service's addresses moto makes an account, which has ids
+        gc.collect()
+        gc.freeze()  # a cell's collector would go through all that is loaded, and so copy its pages
 
     def _serve(self, listening: list[socket.socket], account: str, endpoints: list[str]) -> None:
         from moto.moto_api._internal import mock_random

@@ -8,6 +8,7 @@ from urllib.parse import parse_qs
 from botocore.exceptions import UnknownServiceError
 from moto.core.utils import get_service_model
 
+from workers.agent.aws.cbor import is_cbor
 from workers.agent.aws.requests import Request
 
 # The models of each name that requests are signed for, where that is not the name of their one model.
@@ -38,7 +39,7 @@ def operation_of(request: Request) -> str:
     name = (
         request.headers.get("x-amz-target", "").rpartition(".")[2]
         or (request.parameters.get("Action") if service != "s3" else None)
-        or ("smithy-protocol" in request.headers and request.path.rpartition("/")[2])
+        or (is_cbor(request) and request.path.rpartition("/")[2])
         or _by_route(service, request)
         or f"{request.method} /{request.path.split('/')[1][:40]}"
     )

@@ -1,12 +1,18 @@
 """One request to AWS, and the answer to it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
 _CREDENTIAL = re.compile(r"Credential=([^/]+)/\d+/([^/]*)/([^/]+)/")
+ACCOUNT_HEADER = "x-moto-account-id"
+
+
+class Unserved(Exception):
+    """The emulator cannot answer a request as AWS would."""
 
 
 class Signature(NamedTuple):
@@ -48,8 +54,20 @@ class Request:
         text = f"{self.query}&{self.body.decode(errors='replace') if is_form else ''}"
         return {name: values[0] for name, values in parse_qs(text, keep_blank_values=True).items()}
 
+    @property
+    def account(self) -> str:
+        """The account in which moto is told to carry it out."""
+        return self.headers[ACCOUNT_HEADER]
+
+    def values_of(self, name: str) -> list[str]:
+        """A list among the parameters, which EC2 sends as `Name.1`, `Name.2` and so on."""
+        return [value for key, value in self.parameters.items() if key.rpartition(".")[0] == name]
+
     @cached_property
     def bucket_in_host(self) -> str | None:
         """The bucket that a request to S3 names in its host, and not in its path."""
         found = re.fullmatch(r"(.+)\.s3[.-](?!control)[\w.-]+", self.host)
         return found[1] if found else None
+
+
+AskMoto = Callable[[Request], Answer]
