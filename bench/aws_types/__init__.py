@@ -1,0 +1,1 @@
+"""Which common resource types and data sources work on the emulated AWS."""
