@@ -66,6 +66,12 @@ def with_emulator(experiment: Experiment, needs: Sequence[AwsNeeds]) -> Experime
     return replace(experiment, aws=AWS_EMULATOR, aws_profiles=profiles, aws_endpoints=tuple(endpoints))
 
 
+def with_aws_of(experiment: Experiment, *others: Experiment) -> Experiment:
+    """The experiment with an emulated AWS that serves each of the others, if any of them has one."""
+    needs = [AwsNeeds(True, dict(each.aws_profiles), set(each.aws_endpoints)) for each in others if each.aws]
+    return with_emulator(experiment, needs) if needs else experiment
+
+
 @dataclass
 class _Block:
     """Reads one provider block into `needs`."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from bisect_service.domain.components import KUBERNETES, TERRAFORM
 from bisect_service.domain.errors import InputError, Place
+from bisect_service.repro.aws import with_aws_of
 from bisect_service.repro.files.links import followed
 from bisect_service.repro.files.old_side import OLD_SIDE, of_side, with_old_notes
 from bisect_service.repro.files.paths import LOCK_FILE, SPEC_NAMES
@@ -50,12 +51,12 @@ def _with_old_side(today: Repro, old: Repro) -> Repro:
             f"the old files must have the same root as today's, {today.experiment.root or '.'!r}"
         )
     cluster = today.experiment.cluster or old.experiment.cluster
-    aws = today.experiment.aws or old.experiment.aws
+    sides = (old.experiment, today.experiment)
     dropped = {name: said for name, said in old.providers.items() if name not in today.providers}
     return replace(
         today,
-        experiment=replace(today.experiment, cluster=cluster, aws=aws),
-        old_experiment=replace(old.experiment, cluster=cluster, aws=aws),
+        experiment=with_aws_of(replace(today.experiment, cluster=cluster), *sides),
+        old_experiment=with_aws_of(replace(old.experiment, cluster=cluster), *sides),
         providers={**today.providers, **dropped},
         notes=tuple(with_old_notes(list(today.notes), old.notes)),
     )
@@ -100,7 +101,7 @@ def _load(files: Files, problems: Problems) -> Repro:
             overlaid = prepare(files, spec, problems, beneath=each.overlay)
             overlay = release_overlay(each.overlay, ranges, prepared, overlaid)
             experiment = replace(
-                experiment,
+                with_aws_of(experiment, experiment, overlaid.experiment),
                 release_overlays=(*experiment.release_overlays, overlay),
                 has_modules=experiment.has_modules or overlaid.experiment.has_modules,
             )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
 from bisect_service.domain.experiment import Experiment, Held, Link, digest_of
+from bisect_service.repro.aws import with_aws_of
 from bisect_service.repro.files.accept import Accepted
 from bisect_service.repro.files.old_side import OLD_SIDE, of_side
 from bisect_service.repro.files.placeholders import is_folder_mark, is_placeholder, refuse_placeholders
@@ -63,9 +64,11 @@ class Holding:
         held = Held(unstored | differing, (first, *later), objects, scrub, real.release_overlays)
         identity = real.digest + digest_of(unstored) if unstored else real.digest
         held_key = hmac.new(self.key(), identity.encode(), "sha256").hexdigest()
-        # A private variables file can decide whether there is a cluster, and which files are generated.
+        # A private variables file can decide what the backing services are, and which files are generated.
         shared = {path: data for path, data in stored.files.items() if path in real.files}
-        return replace(stored, files=shared, cluster=real.cluster, held=held, held_key=held_key)
+        return replace(
+            with_aws_of(stored, real), files=shared, cluster=real.cluster, held=held, held_key=held_key
+        )
 
     def _scrubber(self, repro: Repro) -> Callable[[str], str]:
         accepted = self.accepted
