@@ -10,7 +10,7 @@ import ssl
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,25 @@ from bisect_service.repro.model import Repro
 _TOKEN = "baseline"
 
 
+def halving(releases: int, reported: int, run: Callable[[int], bool]) -> int:
+    """Halves on each side of the reported release, and returns the number of runs. `run` is true if bad."""
+    runs = 0
+
+    def is_bad(index: int) -> bool:
+        nonlocal runs
+        runs += 1
+        return run(index)
+
+    assert is_bad(reported)
+    for end in (0, releases - 1):
+        bad, beyond = reported, end
+        if not is_bad(end):
+            while abs(bad - beyond) > 1:
+                middle = (bad + beyond) // 2
+                bad, beyond = (middle, beyond) if is_bad(middle) else (bad, middle)
+    return runs
+
+
 @dataclass(frozen=True)
 class Script:
     repro: Repro
@@ -34,26 +53,12 @@ class Script:
 
     def bisect(self) -> int:
         """Serial halving on each side of the reported release, with a new API server for each run."""
-        runs = 0
 
         def is_bad(index: int) -> bool:
-            nonlocal runs
-            runs += 1
             with self._cluster() as server:
                 return self._is_bad(self.line[index], server)
 
-        def halve(bad: int, beyond: int) -> None:
-            while abs(bad - beyond) > 1:
-                middle = (bad + beyond) // 2
-                bad, beyond = (middle, beyond) if is_bad(middle) else (bad, middle)
-
-        reported, newest = self.line.index(self.reported.providers[0]), len(self.line) - 1
-        assert is_bad(reported)
-        if not is_bad(0):
-            halve(reported, 0)
-        if not is_bad(newest):
-            halve(reported, newest)
-        return runs
+        return halving(len(self.line), self.line.index(self.reported.providers[0]), is_bad)
 
     def matrix(self) -> int:
         """A plain loop on one shared API server."""

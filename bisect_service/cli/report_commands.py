@@ -15,7 +15,7 @@ from bisect_service.cli.shared import (
     on_database,
     server_option,
 )
-from bisect_service.domain.components import KUBERNETES_PROVIDER, component, component_at
+from bisect_service.domain.components import AWS_PROVIDER, KUBERNETES_PROVIDER, component, component_at
 from bisect_service.domain.documents import from_json
 from bisect_service.domain.errors import Fault, InputError
 from bisect_service.domain.history import CompatReport, UpgradeCheck
@@ -40,10 +40,16 @@ def examples(names: tuple[str, ...], load: bool, server: str | None) -> int:
     for name in [example_folder(each.removeprefix("example:")).name for each in names] or example_titles():
         click.echo(f"example:{name:36} {example_titles()[name]}")
         try:
-            if load:
+            if load and name.startswith("aws-") and not names:
+                click.echo("  Left out, since it fetches gigabytes. Name it to load it.")
+            elif load:
                 found = answer_of(BisectResult, "bisect", f"example:{name}", server)
                 click.echo(f"  {flatten(found.summary)}")
                 for axis in found.at_fault or list(found.axes)[:1]:
+                    if (
+                        found.axes[axis].component == AWS_PROVIDER
+                    ):  # all its releases come to 37 GB of downloads
+                        continue
                     selection = _every_release(found.axes[axis].component)
                     answer_of(MatrixResult, "matrix", f"example:{name}", server, **selection)
         except Fault as fault:

@@ -53,3 +53,8 @@ class Finding:
     new_calls: list[str] | UnsetType = UNSET
     """Only if there are any: the API operations that `first_bad` calls and `last_good` does not. The emulated
     AWS may answer them wrongly, and so be the cause."""
+
+    @property
+    def fills_in_once(self) -> bool:
+        """Whether it only gives a value to an attribute that had none, which one apply settles."""
+        return self.kind == "update" and self.lasting is False and self.before is None and not self.sensitive

@@ -47,7 +47,4 @@ class UpgradeResult(Result):
     @property
     def is_cleared_by_one_apply(self) -> bool:
         """Whether all that it does is to fill in new attributes, once."""
-        serious = [each for each in self.findings if each.kind != "warning"]
-        return all(
-            each.kind == "update" and each.lasting is False and each.before is None for each in serious
-        )
+        return all(each.fills_in_once for each in self.findings if each.kind != "warning")

@@ -47,7 +47,7 @@ def changes_summary(result: BisectResult) -> str:
         ]
     if pin := result.pin:
         sentences.append(f"{releases_in_words({pin.component: pin.version})} behaves as the good one does.")
-    elif all(each.lasting is False for each in result.findings):
+    elif all(each.fills_in_once for each in result.findings):
         sentences.append("One apply clears it.")
     return " ".join(sentences)
 

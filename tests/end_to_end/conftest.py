@@ -63,7 +63,7 @@ class Command:
     def __call__(self, *arguments, status=0, **settings):
         with self.start(*arguments, **settings) as process:
             try:
-                output, errors = process.communicate(timeout=600)
+                output, errors = process.communicate(timeout=1800)
             finally:
                 process.kill()
         assert process.returncode == status, output + errors

@@ -35,6 +35,8 @@ LONG = {
     *("decimal-number", "int-or-string-mixed-list", "unknown-untyped-list"),
     *("nested-list-fixed-then-broken", "list-objects-uneven-tuples", "upgrade-identity-change"),
 }
+# Each of these fetches gigabytes, so only --whole bisects them.
+ON_AWS = {path.stem for path in EXPECTED.glob("aws-*.yaml")}
 OTHERS = {path.stem for path in EXPECTED.glob("*.yaml")} - set(FOUNDING)
 CHEAP = "templatefile-sensitive-vars"
 
@@ -42,7 +44,7 @@ CHEAP = "templatefile-sensitive-vars"
 def pytest_generate_tests(metafunc):
     if "other" in metafunc.fixturenames:
         whole = metafunc.config.getoption("whole")
-        metafunc.parametrize("other", sorted(OTHERS if whole else OTHERS - LONG))
+        metafunc.parametrize("other", sorted(OTHERS if whole else OTHERS - LONG - ON_AWS))
 
 
 def expected_of(name):
@@ -138,3 +140,9 @@ def test_the_measured_cells_of_a_long_case(tfbisect, shared_server, name):
     )
     assert [cell["verdict"] for cell in result["cells"]] == list(ends.values())
     assert "model-wrong" not in agreements(result)
+
+
+def test_an_aws_example_among_two_releases(tfbisect):
+    arguments = ("bisect", "example:aws-default-tags-null", "--axis", "provider")
+    result = tfbisect.json(*arguments, releases="hashicorp/aws: 4.35.0 4.36.0")
+    assert (result["conclusion"], result["pin"]["version"]) == ("regression", "4.35.0")

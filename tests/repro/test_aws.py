@@ -57,7 +57,7 @@ def test_what_is_known_before_a_run_stays_as_written(arguments, profiles):
 def test_what_cannot_work_in_a_sandbox_is_taken_out_with_a_note(argument):
     repro, name = loaded(argument), argument.split()[0]
     assert name.encode() not in repro.experiment.files["main.tf"]
-    assert repro.notes == (f"The {name} at main.tf line 2 is not used with the emulated AWS.",)
+    assert repro.notes == (f"The {name} at main.tf:2 is not used with the emulated AWS.",)
     assert argument.encode() in loaded(argument, repro_yaml="aws: false").experiment.files["main.tf"]
 
 

@@ -5,7 +5,7 @@ import pytest
 from tests.workers.lab import printed, script_files
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
-OLD, NEW = {"hashicorp/aws": "4.36.0"}, {"hashicorp/aws": "5.67.0"}
+OLD = {"hashicorp/aws": "4.36.0"}
 
 ACCOUNTS = """
 variable "profile" { default = "work" }
@@ -24,7 +24,6 @@ provider "aws" {
   region            = "eu-west-3"
   access_key        = "test"
   secret_key        = "test"
-  s3_use_path_style = true
   endpoints {
     s3  = "http://localhost:4566"
     ssm = "https://aws.test.invalid:8443"
@@ -41,7 +40,7 @@ resource "aws_ssm_parameter" "ALIAS" {
 }
 resource "aws_s3_bucket" "ALIAS" {
   provider = PROVIDER
-  bucket   = "logs.ALIAS"
+  bucket   = "BUCKET"
 }
 output "ALIAS" { value = aws_ssm_parameter.ALIAS.arn }
 """
@@ -66,20 +65,31 @@ for scheme in ("https", "http"):
 """
 
 
+def pytest_generate_tests(metafunc):
+    if "versions" in metafunc.fixturenames:
+        labels = (
+            ["3.74.0", "4.36.0", "5.67.0", "6.46.0"] if metafunc.config.getoption("whole") else ["5.67.0"]
+        )
+        metafunc.parametrize("versions", [{"hashicorp/aws": label} for label in labels], ids=labels)
+
+
 def assert_passed(transcript):
     assert all(entry.is_as_expected for entry in transcript), transcript[-1].output
 
 
-@pytest.mark.parametrize("versions", [OLD, NEW], ids=["4.36.0", "5.67.0"])
 async def test_profiles_roles_aliases_accounts_and_endpoints_work_as_written(default_lab, versions):
     resources = "".join(
-        IN_EACH_ACCOUNT.replace("ALIAS", alias).replace("PROVIDER", provider)
-        for alias, provider in (("work", "aws"), ("audit", "aws.audit"), ("local", "aws.local"))
+        IN_EACH_ACCOUNT.replace("ALIAS", alias).replace("PROVIDER", provider).replace("BUCKET", bucket)
+        for alias, provider, bucket in (
+            ("work", "aws", "logs.work"),
+            ("audit", "aws.audit", "audit"),
+            ("local", "aws.local", "local"),
+        )
     )
     files = {"main.tf": ACCOUNTS + resources}
     experiment, _ = await default_lab.cell(files, versions)
     assert experiment.files["main.tf"].decode() == files["main.tf"]
-    (applied,) = await default_lab.run(files, versions=versions, steps=["apply"], timeout=300)
+    (applied,) = await default_lab.run(files, versions=versions, steps=["apply"], timeout=120)
     assert_passed([applied])
     for place in ("us-east-1:111122223333", "eu-west-2:444455556666", "eu-west-3:123456789012"):
         assert f"arn:aws:ssm:{place}:parameter/same-name" in applied.output
@@ -92,14 +102,15 @@ async def test_each_cell_has_an_empty_aws_and_ids_of_its_own(lab):
     for _ in range(2):
         transcript = await lab.run({"main.tf": ONE_USER}, versions=OLD, steps=["apply"])
         assert_passed(transcript)
-        outputs.append(transcript[-1].output.split("Outputs:")[1])
+        outputs.append(transcript[-1].output.rpartition("Outputs:")[2])
     assert outputs[0] != outputs[1]
 
 
 async def test_only_aws_is_emulated_and_the_metadata_service_is_off(lab):
     transcript = await lab.run(script_files(LOOKS_AROUND, "python3"), steps=["apply"], aws=True)
     assert printed(transcript) == ["true", "OSError True", "RemoteDisconnected False"]
-    assert await lab.script('echo "$AWS_EC2_METADATA_DISABLED [$HTTPS_PROXY]"') == ["true []"]
+    without = await lab.script('echo "$AWS_EC2_METADATA_DISABLED [$HTTPS_PROXY]"; grep localhost /etc/hosts')
+    assert without == ["true []", "127.0.0.1 localhost tfbisect"]
 
 
 async def test_a_repro_has_aws_and_a_cluster_together(default_lab):

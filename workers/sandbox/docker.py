@@ -95,6 +95,8 @@ class Docker:
         limits = spec.limits
         # Backstops. The agent's watchdog acts long before, and can say which limit was passed.
         memory = 2 * limits.memory + limits.scratch_size
+        # Docker empties the image's own, and `localhost` would then be unknown.
+        read_only = {**spec.read_only, "/etc/hosts": self._root / "etc/hosts"}
         host = self._api.create_host_config(
             auto_remove=True,
             cap_drop=["ALL"],
@@ -109,8 +111,8 @@ class Docker:
             pids_limit=4 * limits.processes + 2048,
             tmpfs={SCRATCH: f"exec,mode=1777,size={limits.scratch_size}", "/dev/mqueue": "ro", "/sys": "ro"},
             mounts=[
-                Mount(inside, str(source), type="bind", read_only=inside in spec.read_only)
-                for inside, source in {**spec.read_only, **spec.writable}.items()
+                Mount(inside, str(source), type="bind", read_only=inside in read_only)
+                for inside, source in {**read_only, **spec.writable}.items()
             ],
         )
         created = self._api.create_container(
