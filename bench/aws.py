@@ -1,4 +1,4 @@
-"""`bisect --quick` on an AWS example, beside a script that halves with a plain init and a new moto for each run.
+"""`bisect --quick` on an AWS example, beside a script that halves with a plain init and a new moto each time.
 
 From the top folder, on an idle machine: python -m bench.aws [EXAMPLE]
 
