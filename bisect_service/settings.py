@@ -38,6 +38,8 @@ class Settings:
     releases: Mapping[str, frozenset[str]] = field(default_factory=dict, repr=False, hash=False)
     # An official host, and the address that stands in for it.
     mirrors: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    # The path or address of each component's git repository, for jobs that ask for commits.
+    repositories: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     signing_keys: Path | None = None  # trusted for Terraform and OpenTofu, beside the shipped keys
     broker_url: str | None = field(default=None, repr=False)  # None: messages stay in this process
     token: str | None = field(default=None, repr=False)  # what commands show to a server
@@ -71,6 +73,7 @@ class Settings:
             source=source,
             releases=read_release_lists(_setting("RELEASES") or ""),
             mirrors=mirrors,
+            repositories=_repositories(),
             signing_keys=Path(keys).expanduser().resolve() if keys else None,
             broker_url=_url("BROKER_URL", "redis", "rediss", "unix"),
             token=(_setting("TOKEN") or "").strip() or None,
@@ -148,3 +151,17 @@ def _mirrors() -> tuple[tuple[str, str], ...]:
             )
         mirrors[match[1].lower()] = match[2].rstrip("/")
     return tuple(sorted(mirrors.items()))
+
+
+def _repositories() -> dict[str, str]:
+    repositories = {}
+    for entry in filter(str.strip, re.split(r"[,\n]", _setting("REPOSITORIES") or "")):
+        name, _, address = (part.strip() for part in entry.partition("="))
+        if not address or not re.fullmatch(rf"{TERRAFORM}|{OPENTOFU}|[\w-]+/[\w-]+", name.lower()):
+            # The entry is not repeated, since an address can hold a password.
+            raise InputError(
+                "TFBISECT_REPOSITORIES takes COMPONENT=ADDRESS entries with commas between them. "
+                "A component is terraform, opentofu or a provider such as hashicorp/kubernetes"
+            )
+        repositories[name.lower()] = address
+    return repositories

@@ -27,6 +27,7 @@ BUG = "Error: The bug\n\nIt broke."
 class ScriptedServices:
     lines = LINES
     slots = 2
+    repositories = ()
 
     def fetch_size(self, release):
         return 0

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from bisect_service.domain.errors import Fault
 from bisect_service.domain.experiment import Experiment, Mode, Release, Step, Toolset
@@ -60,6 +61,9 @@ class Runner:
         Raises Fault for whatever is not the cell's own outcome.
         """
         toolset = self._toolchains.for_cell(toolset)
+        for release in toolset.releases:
+            if release.commit:  # another worker may have built it, or the build may have been evicted
+                await self.build(release)
         if not commands.can_skip_init(experiment, toolset):
             mode = max(mode, Mode.INIT)
         async with self._toolchains.holding(toolset.releases):
@@ -86,6 +90,12 @@ class Runner:
             needs = CellNeeds(experiment, toolset, Mode.FAST, await self._fetch(toolset.releases))
             async with self._run_lock.together(self._memory_of(needs)), self._session(needs) as session:
                 yield session
+
+    async def build(self, release: Release) -> Path:
+        """Builds a commit unless it is in the cache, and returns its program."""
+        from workers.source.builder import Builder
+
+        return await Builder(self._toolchains, self._launcher).ensure(release)
 
     def warm(self, experiment: Experiment, toolset: Toolset) -> None:
         """Starts, in the background, the runners and the backing services that such a cell would need."""

@@ -93,6 +93,13 @@ def _selecting(metavar: str) -> Callable[[Command], Command]:
 @click.option("--axis", multiple=True, type=click.Choice(AXES), help="Vary only this; may be repeated.")
 @click.option("--quick", is_flag=True, help="Stop at confirmed edges, without running each release between.")
 @click.option("--exhaustive", is_flag=True, help="Run every release in the range, whatever that costs.")
+@click.option(
+    "--git",
+    multiple=True,
+    metavar="PATH|URL",
+    help="The repository of a provider, Terraform or OpenTofu: narrow each of its edges to a commit.",
+)
+@click.option("--commits", is_flag=True, help="The same, in the repositories of TFBISECT_REPOSITORIES.")
 @_shared
 def bisect(**arguments: Any) -> int:
     """Find where the failure began and ended, and what to pin."""
@@ -139,14 +146,17 @@ def predict(**arguments: Any) -> None:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--provider-binary", type=_PROGRAM)
 @click.option("--terraform-binary", type=_PROGRAM)
+@click.option("--git", metavar="PATH|URL", help="Build this repository's checked-out commit, and try that.")
 @click.option("--check", is_flag=True, help="Exit with 1 if the build breaks a repro, or may.")
 @json_option
-def verify(folder: Path, check: bool, as_json: bool, **binaries: Path | None) -> int:
+def verify(folder: Path, git: str | None, check: bool, as_json: bool, **binaries: Path | None) -> int:
     """Say which of the repros in FOLDER a local build fixes or breaks, against the newest release."""
     from bisect_service.cli.verification import verify_folder
 
-    if len([path for path in binaries.values() if path]) != 1:
-        raise InputError("give one of --provider-binary and --terraform-binary")
+    if len([given for given in (git, *binaries.values()) if given]) != 1:
+        raise InputError("give one of --git, --provider-binary and --terraform-binary")
+    if git:
+        binaries = _built_from(git)
     effects = verify_folder(
         folder,
         lambda repro: answer_of(MatrixResult, "matrix", str(repro), None, check=check, **binaries),
@@ -155,6 +165,18 @@ def verify(folder: Path, check: bool, as_json: bool, **binaries: Path | None) ->
     if "not run" in effects:
         return OUR_FAULT
     return NOT_GOOD if check and effects.keys() & {"broken", "inconclusive"} else 0
+
+
+def _built_from(repository: str) -> dict[str, Path | None]:
+    """Builds a repository's checked-out commit, and gives it as the option of a local build would."""
+    from bisect_service.cli.interrupts import run_interruptibly
+    from bisect_service.cli.progress import showing_progress
+    from bisect_service.cli.source_option import build_checked_out
+
+    with showing_progress() as progress:
+        release, program = run_interruptibly(build_checked_out(repository, progress))
+    click.echo(f"Trying commit {release.commit}. What is not committed is not in the build.", err=True)
+    return {f"{release.component.axis}_binary": program}
 
 
 COMMANDS = (bisect, matrix, run, predict, verify)
@@ -181,6 +203,10 @@ def answer_for(
     binaries: dict[Axis, Path] = {axis: path for axis in AXES if (path := chosen.pop(f"{axis}_binary", None))}
     if binaries and server:
         raise InputError("a service takes no binaries; leave out --server to try a local build")
+    if repositories := chosen.pop("git", ()):
+        if server:
+            raise InputError("a service takes no repository from you; --commits uses those that its operator lists")
+        chosen["commits"] = True
     options, folder = Options(kind, **chosen), folder_of(repro)
     with showing_progress() as progress:
         if server:
@@ -190,7 +216,7 @@ def answer_for(
         else:
             from bisect_service.cli.submitting import do_locally
 
-            job = run_interruptibly(do_locally(read(), options, progress, binaries, folder))
+            job = run_interruptibly(do_locally(read(), options, progress, binaries, folder, repositories))
     return result_of(expected, job)
 
 

@@ -17,14 +17,14 @@ from workers.queue.actors import WorkerProcess
 _LOOK_AGAIN_SECONDS = 0.5
 
 
-async def submit_locally(submission: Submission, progress: Progress) -> Job:
+async def submit_locally(submission: Submission, progress: Progress, settings: Settings | None = None) -> Job:
     """Stores a job, does it in this process, and returns it once it has ended."""
     async with (
         owners.open_database(Settings.from_environment().database_url) as database,
         owners.new_owner(database) as owner,
     ):
         job = await submit(database, submission, owner=owner)
-        return await run_until_done(database, job.id, progress)
+        return await run_until_done(database, job.id, progress, settings)
 
 
 async def wait_for_other_command(database: Database, job_id: str, owner: str) -> None:
@@ -34,7 +34,7 @@ async def wait_for_other_command(database: Database, job_id: str, owner: str) ->
         await owners.cancel_abandoned(database)
 
 
-async def run_until_done(database: Database, job_id: str, progress: Progress) -> Job:
+async def run_until_done(database: Database, job_id: str, progress: Progress, settings: Settings | None = None) -> Job:
     """Works on this job alone until it ends, and cancels it if stopped sooner."""
 
     def show_fetching(titles: Sequence[str]) -> None:
@@ -45,7 +45,7 @@ async def run_until_done(database: Database, job_id: str, progress: Progress) ->
     try:
         async with (
             WorkerProcess(
-                Settings.from_environment(),
+                settings or Settings.from_environment(),
                 on_change=job_events.ring,
                 on_fetch=show_fetching,
                 only_job=job_id,

@@ -1,6 +1,6 @@
 """From a command's arguments to a job that this process does."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from bisect_service.domain.revisions import LOCAL_VERSION
 from bisect_service.jobs.stored import held
 from bisect_service.jobs.submit import Submission, check_submission
 from bisect_service.planners.registry import KINDS
+from bisect_service.planners.reported_releases import engine_of
 from bisect_service.repro.files.accept import Accepted
 from bisect_service.repro.secrets.holding import Holding
 from bisect_service.settings import Settings
@@ -30,17 +31,24 @@ async def do_locally(
     progress: Progress,
     binaries: Mapping[Axis, Path],
     folder: str | None,
+    repositories: Sequence[str] = (),
 ) -> Job:
-    """Does a repro's job in this process, with its real values."""
+    """Does a repro's job in this process, with its real values. `repositories` are those of --git."""
     submission = check_submission(accepted.files, options, accepted.notes)
     holding = Holding(accepted, lambda: secrets_key(Settings.from_environment().home))
     with held(submission.repro_id, holding) as with_real_values:
         submission = replace(submission, repro=with_real_values, folder=folder)
-        toolchains = Toolchains(Settings.from_environment())  # holds the local builds until the job ends
+        settings = Settings.from_environment()
+        if repositories:
+            from bisect_service.cli.source_option import with_repositories
+
+            components = [engine_of(with_real_values), *with_real_values.providers]
+            settings = await with_repositories(settings, repositories, components, progress)
+        toolchains = Toolchains(settings)  # holds the local builds until the job ends
         try:
             if binaries:
                 submission = await _with_builds(submission, binaries, toolchains)
-            return await submit_locally(submission, progress)
+            return await submit_locally(submission, progress, settings)
         finally:
             await toolchains.close()
 

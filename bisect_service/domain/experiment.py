@@ -19,6 +19,8 @@ RUNNER_REVISION = 1
 KUBECONFIG = "kubeconfig"
 KUBE_CONTEXT = "tfbisect"
 
+COMMIT_SCHEME = "commit:"  # begins the `url` of a release that is built from source
+
 MOTO_VERSION = "5.1.22"
 # Part of the key of every cell that has the emulated AWS. Raise its last number when a change to
 # workers/agent/aws could change an answer of the emulator.
@@ -171,9 +173,9 @@ class Release:
     version: str
     """Its version, without the `tofu-` that marks OpenTofu in a label."""
     sha256: str
-    """The checksum of what is downloaded, or of a local binary."""
+    """The checksum of what is downloaded, of a local binary, or of what a commit compiles."""
     url: str
-    """Where it is downloaded from, or where a local binary is."""
+    """Where it is downloaded from, or `commit:` and a commit's id. Empty for a local binary."""
     download_bytes: int = field(default=0, compare=False)
     """The size of the download. It is 0 where the source does not say."""
 
@@ -183,6 +185,16 @@ class Release:
         if self.version == LOCAL_VERSION and self.sha256:
             return LOCAL_PREFIX + self.sha256[:8]
         return OPENTOFU_PREFIX + self.version if self.product == OPENTOFU else self.version
+
+    @property
+    def commit(self) -> str | None:
+        """The id of the commit that it is built from, if it is one of those."""
+        return self.url.removeprefix(COMMIT_SCHEME) if self.url.startswith(COMMIT_SCHEME) else None
+
+    @property
+    def installed_version(self) -> str:
+        """What Terraform is told. A commit's label would be a pre-release to it, which init refuses."""
+        return LOCAL_VERSION if self.commit else self.version
 
     @property
     def component(self) -> Component:

@@ -11,6 +11,7 @@ from bisect_service.domain.documents import Json, from_json, to_json
 from bisect_service.domain.draft import Symptom
 from bisect_service.domain.experiment import Mode, Release, Toolset, digest_of
 from bisect_service.domain.results import FileSet, Reduction, Workaround
+from bisect_service.domain.source import BuildOutcome, Chain
 from bisect_service.domain.trials import Trial, TrialKind
 
 Output = TypeVar("Output")
@@ -115,8 +116,56 @@ class ListResources(Operation[dict[str, list[str]]]):
     old_files: bool = False  # of the repro's old side
 
 
+@dataclass(frozen=True)
+class ListCommits(Operation[Chain]):
+    """Lists a component's commits between two points, and guesses which is behind a failure."""
+
+    name = "commits"
+    output = Chain
+
+    repro_id: str
+    job_id: str  # a repository changes, so what it held serves no other job
+    component: str
+    older: str  # a release's version, or a commit's id
+    newer: str | None  # likewise. None is the head of the default branch
+    failing_run: int  # the id of a run that shows the failure
+
+
+@dataclass(frozen=True)
+class FindRelease(Operation[str | None]):
+    """Finds the version of the first release whose tag has a commit."""
+
+    name = "released"
+    output = str | None
+
+    job_id: str
+    component: str
+    commit: str
+
+
+@dataclass(frozen=True)
+class BuildCommit(Operation[BuildOutcome]):
+    """Builds a commit into the worker's cache. Any other worker that needs the build makes it again."""
+
+    name = "build"
+    output = BuildOutcome
+
+    release: Release
+
+
 _BY_NAME: dict[str, type[Operation[Any]]] = {
-    kind.name: kind for kind in (Capture, TryWorkarounds, CompleteDraft, Reduce, TryReleases, ListResources)
+    kind.name: kind
+    for kind in (
+        Capture,
+        TryWorkarounds,
+        CompleteDraft,
+        Reduce,
+        TryReleases,
+        ListResources,
+        ListCommits,
+        FindRelease,
+        BuildCommit,
+    )
 }
 
 

@@ -43,6 +43,8 @@ class Options:
     """Use no stored run."""
     confirm: bool = False
     """For predict: try the model's ideas for a workaround in real runs."""
+    commits: bool = False
+    """For bisect: narrow each edge to a commit, in the repositories that the operator has listed."""
     from_versions: tuple[str, ...] | str = ()
     """For upgrade: the old releases, each as NAME=VERSION. Any other component starts as the repro says."""
     to_versions: tuple[str, ...] | str = ()

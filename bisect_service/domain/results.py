@@ -10,6 +10,7 @@ from typing import Literal, Self
 from msgspec import UNSET, UnsetType
 
 from bisect_service.domain.cells import CellPrediction, CellResult, Diff, ReleasePrediction, Verdict
+from bisect_service.domain.commits import AxisCommits
 from bisect_service.domain.findings import Finding
 from bisect_service.domain.transcript import Entry
 
@@ -33,7 +34,7 @@ class Result:
     emulator: str | UnsetType = UNSET
     """Only where the runs had an emulator in place of AWS: its name and version."""
     phase: str | UnsetType = UNSET
-    """Only in the progress of a comparison of releases: what it is doing, in words."""
+    """Only in the progress of a comparison of releases or a search of commits: what it is doing."""
     reducing: bool | UnsetType = UNSET
     """Only in the progress of a reduction: the search is over, and parts are being taken away."""
 
@@ -182,6 +183,8 @@ class AxisResult:
     """Every release of the component, oldest first."""
     calls: EdgeCalls | UnsetType = UNSET
     """Only with the emulated AWS: how the API calls differ at each edge."""
+    commits: AxisCommits | UnsetType = UNSET
+    """Only where commits were asked for, and there is a repository of the component."""
 
     @property
     def new_calls(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -44,6 +44,8 @@ class JobStartServices(Protocol):
     def fetch_size(self, release: Release) -> int: ...
     @property
     def slots(self) -> int: ...
+    @property
+    def repositories(self) -> Collection[str]: ...
     async def parse_errors(self, sources: Mapping[str, bytes], terraform: Release) -> str: ...
     def warm(self, experiment: Experiment, toolset: Toolset) -> None: ...
 
@@ -61,6 +63,7 @@ async def begin(database: Database, job: Job, services: JobStartServices) -> Non
         complete=tuple(each for each in catalog if services.is_complete(each, engine)),
         fetch_sizes={release.sha256: services.fetch_size(release) for release in searched},
         slots=services.slots,
+        repositories=_with_repository(repro, services.repositories) if options.commits else (),
     )
     # An experiment that has runs has been through the check.
     if not await runs.any_stored(database, repro.experiment.digest):
@@ -68,6 +71,17 @@ async def begin(database: Database, job: Job, services: JobStartServices) -> Non
         services.warm(repro.experiment, reported)
         await _check_syntax(repro, services, reported.terraform, catalog[reported.terraform.product][-1])
     await jobs.begin(database, job.id, to_json(search_space))
+
+
+def _with_repository(repro: Repro, repositories: Collection[str]) -> tuple[str, ...]:
+    """Those of the repro's components that have a repository. Raises InputError if none has."""
+    names = [engine_of(repro), *repro.providers]
+    if not (found := tuple(name for name in names if name in repositories)):
+        raise InputError(
+            f"commits need a repository of {' or '.join(names)}. Give --git PATH to a command that runs "
+            "here; a service takes only those that its operator lists in TFBISECT_REPOSITORIES"
+        )
+    return found
 
 
 async def check_selection(repro: Repro, options: JobOptions, releases: Releases) -> None:

@@ -11,6 +11,7 @@ from bisect_service.domain.results import BisectResult, Conclusion, Recommendati
 from bisect_service.outcome.suspects import suspects_among
 from bisect_service.planners.axes import Line, search_line
 from bisect_service.planners.changes_since_good import with_changes
+from bisect_service.planners.commits import with_commits
 from bisect_service.planners.emulator import with_calls_compared
 from bisect_service.planners.evidence import JudgedCell
 from bisect_service.planners.model import with_model
@@ -197,10 +198,10 @@ def _answer(
 
 
 KIND = JobKind(
-    takes=("axis", "target", "quick", "exhaustive", "plain", "fresh"),
+    takes=("axis", "target", "quick", "exhaustive", "commits", "plain", "fresh"),
     varies=searched_axes,
     selects=Selection.whole_lines,
-    plan=with_model(with_changes(plan_bisection), tries_workarounds=True),
+    plan=with_commits(with_model(with_changes(plan_bisection), tries_workarounds=True)),
     starts_from_good=True,
     compares_engines=True,
 )

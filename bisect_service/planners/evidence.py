@@ -153,7 +153,7 @@ class Evidence:
     """The stored runs of one experiment that a job may use."""
 
     def __init__(self, job_id: str, experiment: str, runs: Iterable[Run]) -> None:
-        self._job_id = job_id
+        self.job_id = job_id
         self._experiment = experiment
         self._by_cell: dict[str, list[Run]] = defaultdict(list)
         self.caused = 0  # real runs that this job caused
@@ -169,7 +169,7 @@ class Evidence:
         stored = self._by_cell.get(cell_id, [])
         runs = _countable(stored, minimum_mode, bug)
         faults = [run.fault for run in stored if run.fault is not None]
-        return JudgedCell(cell_id, toolset, runs, faults, minimum_mode, bug, self._job_id)
+        return JudgedCell(cell_id, toolset, runs, faults, minimum_mode, bug, self.job_id)
 
     def shows_bug(self, mode: Mode, bug: BugDefinition) -> bool:
         """Whether any run in this very mode, on any cell, is bad."""

@@ -18,6 +18,14 @@ SCRATCH = "/tmp"  # the only writable place
 WORK = f"{SCRATCH}/work"
 HOME = f"{SCRATCH}/home"
 
+# Only a build has these. They are the same for every build, or Go's cache would not serve the next.
+SOURCE, MODULES, BUILD_CACHE, OUTPUT = BUILD_FOLDERS = (
+    "/mnt/source",
+    "/mnt/modules",
+    "/mnt/cache",
+    "/mnt/output",
+)
+
 HOSTNAME = "tfbisect"
 LOOPBACK = "127.0.0.1"
 

@@ -5,9 +5,12 @@ from typing import Any
 
 from bisect_service.domain.errors import Fault, InputError
 from bisect_service.domain.operations import (
+    BuildCommit,
     Capture,
     CompleteDraft,
     DraftTrial,
+    FindRelease,
+    ListCommits,
     ListResources,
     Operation,
     Reduce,
@@ -21,6 +24,7 @@ from bisect_service.outcome.parsed_run import parse_run
 from bisect_service.reducer.original import Original
 from bisect_service.reducer.reduce import reduce_repro
 from bisect_service.store import runs
+from workers.operations.commits import build_commit, find_release, list_commits
 from workers.operations.model import capture_inputs, try_workarounds
 from workers.operations.upgrade import list_resources, try_releases
 from workers.operations.work import OperationWork
@@ -56,6 +60,12 @@ async def _output_of(operation: Operation[Any], work: OperationWork) -> object:
             return await try_releases(operation, work.runner, work.repro, work.task.toolset)
         case ListResources():
             return await list_resources(operation, work.runner, work.repro, work.task.toolset)
+        case ListCommits():
+            return await list_commits(operation, work)
+        case FindRelease():
+            return await find_release(operation, work)
+        case BuildCommit():
+            return await build_commit(operation, work)
     raise Fault(f"this worker cannot perform {operation.name}")
 
 

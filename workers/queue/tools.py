@@ -20,6 +20,7 @@ class WorkerTools:
         self._settings = settings
         self.toolchains = Toolchains(settings, on_fetch)
         self.slots = settings.slots
+        self.repositories = settings.repositories
 
     @cached_property
     def runner(self) -> "Runner":

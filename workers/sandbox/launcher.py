@@ -6,6 +6,7 @@ import importlib
 import os
 import shutil
 import uuid
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -43,6 +44,10 @@ class _Program(NamedTuple):
 
     agent: str
     runtime: Runtime
+    # Only for a build: its limits, and the folders that it has in place of a link to any service.
+    limits: Limits | None = None
+    read_only: Mapping[str, Path] = {}
+    writable: Mapping[str, Path] = {}
 
 
 class Launcher:
@@ -82,6 +87,12 @@ class Launcher:
         """Starts, in the background, a sandbox for Terraform to run in."""
         return RunnerClient(self._start(_Program(RUNNER_AGENT, SHELL)))
 
+    def start_builder(
+        self, limits: Limits, read_only: Mapping[str, Path], writable: Mapping[str, Path]
+    ) -> RunnerClient:
+        """Starts, in the background, a compiler's sandbox, with these host folders by their path inside."""
+        return RunnerClient(self._start(_Program(RUNNER_AGENT, SHELL, limits, read_only, writable)))
+
     def start_service(self, agent: str, runtime: Runtime = SHELL) -> Sandbox:
         """Starts, in the background, a backing service's sandbox. `agent` is a class, as module:name."""
         return self._start(_Program(agent, runtime))
@@ -120,8 +131,11 @@ class Launcher:
             RUNTIME: await self._toolchains.runtime(program.runtime),
             TOOLS: self._toolchains.tools_dir,
         }
-        writable = {}
-        if program.agent == RUNNER_AGENT:
+        read_only |= program.read_only
+        writable = dict(program.writable)
+        if program.limits:
+            limits = program.limits
+        elif program.agent == RUNNER_AGENT:
             limits = self._runner_limits
             read_only[LINK] = self._own / "links" / name
             read_only[LINK].mkdir(exist_ok=True)

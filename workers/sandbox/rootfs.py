@@ -7,7 +7,7 @@ from pathlib import Path
 from bisect_service.domain.errors import Fault, NoSandbox
 from bisect_service.domain.experiment import digest_of
 from workers import agent
-from workers.agent.protocol import AGENT, HOME, HOSTNAME, LINK, NOBODY, RUNTIME, SCRATCH, TOOLS
+from workers.agent.protocol import AGENT, BUILD_FOLDERS, HOME, HOSTNAME, LINK, NOBODY, RUNTIME, SCRATCH, TOOLS
 from workers.platform import PLATFORM
 
 LOADER = Path(PLATFORM.loader)
@@ -15,7 +15,7 @@ LIBRARIES = (
     *("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"),
     *("libresolv.so.2", "libnss_files.so.2", "libnss_dns.so.2"),
 )
-MOUNT_POINTS = ("/proc", "/dev", SCRATCH, RUNTIME, TOOLS, LINK)
+MOUNT_POINTS = ("/proc", "/dev", SCRATCH, RUNTIME, TOOLS, LINK, *BUILD_FOLDERS)
 LINKS = {"/bin/sh": "bash", "/usr/bin": "/bin", "/var/tmp": SCRATCH}
 TEXTS = {
     "/etc/passwd": f"root:x:0:0::/:/bin/sh\nnobody:x:{NOBODY}:{NOBODY}::{HOME}:/bin/sh\n",

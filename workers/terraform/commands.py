@@ -113,11 +113,13 @@ def plugin_links(terraform: Release, providers: Mapping[Release, str]) -> dict[s
     links = {}
     for provider, folder in providers.items():
         name = provider.product.rpartition("/")[2]
-        binary = f"terraform-provider-{name}_v{provider.version}"
+        binary = f"terraform-provider-{name}_v{provider.installed_version}"
         sources = [f"{host}/{provider.product}" for host in REGISTRIES]
         if terraform.numbers[:2] == (0, 13):
             sources.append(f"{REGISTRIES[0]}/-/{name}")  # its name for a provider in an older state
-        places = [f"{MIRROR}/{source}/{provider.version}/{PLATFORM.terraform_name}" for source in sources]
+        places = [
+            f"{MIRROR}/{source}/{provider.installed_version}/{PLATFORM.terraform_name}" for source in sources
+        ]
         if terraform.numbers < (0, 13):
             places = [LEGACY_PLUGINS]
         for place in places:

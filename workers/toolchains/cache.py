@@ -15,7 +15,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from bisect_service.addresses import without_passwords
-from bisect_service.domain.components import ETCD, KUBERNETES, OPENTOFU, TERRAFORM, component
+from bisect_service.domain.components import OPENTOFU, TERRAFORM, component
 from bisect_service.domain.errors import Fault, InputError, NoSandbox
 from bisect_service.domain.experiment import Release, Toolset, digest_of
 from bisect_service.domain.revisions import revision
@@ -28,6 +28,7 @@ from workers.toolchains.cache_dir import Build, CacheDir
 from workers.toolchains.conda import CondaChannel
 from workers.toolchains.disk import size_of
 from workers.toolchains.integrity import current_stamps, is_trusted, save_json, sha256_of
+from workers.toolchains.layout import folder_name, programs_of
 from workers.toolchains.local import check_executable
 from workers.toolchains.runtimes import SHELL, Runtime, compile_packages
 from workers.toolchains.source import ReleaseSource
@@ -39,12 +40,6 @@ MAX_RELIST_SECONDS = 10
 MAX_ROOM_WAIT_SECONDS = 900
 _ROOM_PAUSE_SECONDS = (0.2, 1)
 
-_PROGRAMS = {
-    TERRAFORM: ("terraform",),
-    OPENTOFU: ("tofu",),
-    KUBERNETES: ("kube-apiserver", "kube-controller-manager"),
-    ETCD: ("etcd",),
-}
 # Not a pre-release: init would refuse such a provider unless the repro pinned it.
 _LOCAL_VERSION = re.compile(FULL_RELEASE.pattern + r"(\+[0-9a-z.-]{1,64})?")
 
@@ -57,7 +52,7 @@ class Toolchains:
 
     def __init__(self, settings: Settings, on_progress: OnProgress | None = None) -> None:
         """`on_progress` is told what is being fetched, whenever that changes."""
-        self._settings = settings
+        self.settings = settings
         self._on_progress = on_progress
         self._fetching: list[str] = []
         self._installs: dict[str, asyncio.Task[None]] = {}
@@ -66,6 +61,7 @@ class Toolchains:
         self.space = CacheSpace(settings.cache, settings.cache_limit)
         self.tools = CacheDir(self.space, "tools", evictable=True)
         self.support = CacheDir(self.space, "support", evictable=False)  # idle sandboxes run from it
+        self.source = CacheDir(self.space, "source", evictable=True)  # clones, and the caches of Go
 
     @property
     def tools_dir(self) -> Path:
@@ -92,17 +88,17 @@ class Toolchains:
     def is_complete(self, product: str, engine: str = TERRAFORM) -> bool:
         """Whether a version that `releases` skipped was never released."""
         source = self._listed_by.get((product, engine), self._first_source)
-        return product not in self._settings.releases and source.is_complete(product, engine)
+        return product not in self.settings.releases and source.is_complete(product, engine)
 
     def fetch_size(self, release: Release) -> int:
         """Estimates the bytes that fetching a release adds to the cache: 0 if it is there already."""
-        if (self.tools.folder / _folder_name(release)).is_dir():
+        if (self.tools.folder / folder_name(release)).is_dir():
             return 0
         return estimates.unpacked_size(release)
 
     def size_of(self, release: Release) -> int:
         """The bytes of a fetched release's programs."""
-        return size_of(self.tools.folder / _folder_name(release))
+        return size_of(self.tools.folder / folder_name(release))
 
     def for_cell(self, toolset: Toolset) -> Toolset:
         """Returns the toolset to fetch and run.
@@ -133,15 +129,15 @@ class Toolchains:
             raise InputError(f"{path} cannot be read: {error.strerror}") from error
 
         async def build(folder: Path, scratch: Path) -> list[Path]:
-            [(name, _)] = _programs(release)
+            [(name, _)] = programs_of(release)
             await asyncio.to_thread(shutil.copyfile, path, folder / name)
             if await asyncio.to_thread(sha256_of, folder / name) != release.sha256:
                 raise InputError(f"{path} changed while it was being copied")
             (folder / name).chmod(0o755)
             return [folder / name]
 
-        self._adopted.enter_context(self.tools.hold(_folder_name(release)))
-        await self._ensure(self.tools, _folder_name(release), str(path), build, Need(size, size))
+        self._adopted.enter_context(self.tools.hold(folder_name(release)))
+        await self._ensure(self.tools, folder_name(release), str(path), build, Need(size, size))
         return release
 
     async def ensure(self, release: Release) -> Path:
@@ -149,6 +145,8 @@ class Toolchains:
         title = f"{release.product} {release.version}"
 
         async def build(folder: Path, scratch: Path) -> list[Path]:
+            if release.commit:
+                raise Fault(f"the build of {title} has left the cache")
             if not release.url:
                 raise Fault(
                     f"the local build of {title} is not in this machine's cache, or is damaged there; "
@@ -156,10 +154,11 @@ class Toolchains:
                 )
             await self._source_of(release).unpack(release, scratch)
             return [
-                _find(scratch, pattern, release).rename(folder / name) for name, pattern in _programs(release)
+                _find(scratch, pattern, release).rename(folder / name)
+                for name, pattern in programs_of(release)
             ]
 
-        return await self._ensure(self.tools, _folder_name(release), title, build, estimates.need_of(release))
+        return await self._ensure(self.tools, folder_name(release), title, build, estimates.need_of(release))
 
     @asynccontextmanager
     async def holding(self, releases: Iterable[Release]) -> AsyncIterator[None]:
@@ -173,7 +172,7 @@ class Toolchains:
             return folder, current_stamps(folder)
 
         held = list(releases)
-        names = set(map(_folder_name, held))
+        names = set(map(folder_name, held))
         deadline = time.monotonic() + MAX_ROOM_WAIT_SECONDS
         with ExitStack() as holds:
             while True:
@@ -196,6 +195,21 @@ class Toolchains:
         """Returns the conda prefix that gives a sandbox its Python and its programs, fetched if need be."""
         return await self._prefix(runtime.title, runtime.specs, compiled=runtime.compiled)
 
+    @asynccontextmanager
+    async def holding_go(self, minor: int, patch: int) -> AsyncIterator[Path]:
+        """Fetches the newest Go 1.`minor`, no older than its `patch`, and holds it. Yields its root."""
+        name, spec = f"go-1.{minor}-from-{patch}", f"go-nocgo>=1.{minor}.{patch},<1.{minor + 1}"
+
+        async def build(folder: Path, scratch: Path) -> list[Path]:
+            await self._channel.install_programs([spec], folder, scratch)
+            if not (folder / "go/bin/go").exists():  # some packages keep the program outside the root
+                (folder / "go/bin").mkdir(exist_ok=True)
+                (folder / "go/bin/go").symlink_to("../../bin/go")
+            return [(folder / "go/bin/go").resolve(), *folder.glob("go/pkg/tool/*/*")]
+
+        with self.tools.hold(name):
+            yield await self._ensure(self.tools, name, f"Go 1.{minor}", build, estimates.UNKNOWN_NEED) / "go"
+
     async def bubblewrap(self) -> Path:
         """Returns the bubblewrap program, fetched if need be."""
         return await self._prefix("bubblewrap", ("bubblewrap",)) / "bin/bwrap"
@@ -210,21 +224,21 @@ class Toolchains:
     def _channel(self) -> CondaChannel:
         """The conda channel, which gives the sandbox its programs whichever source gives the releases."""
         _check_machine()
-        return CondaChannel(self._settings.channel, self._settings.cache / "index")
+        return CondaChannel(self.settings.channel, self.settings.cache / "index")
 
     @cached_property
     def _official(self) -> ReleaseSource:
         from workers.toolchains.official.hosts import OfficialHosts
 
         _check_machine()
-        return OfficialHosts(self._settings)
+        return OfficialHosts(self.settings)
 
     @property
     def _first_source(self) -> ReleaseSource:
-        return self._official if self._settings.source == "official" else self._channel
+        return self._official if self.settings.source == "official" else self._channel
 
     def _source_of(self, release: Release) -> ReleaseSource:
-        if self._settings.source == "both" and urlsplit(release.url).netloc in REGISTRY_HOSTS.values():
+        if self.settings.source == "both" and urlsplit(release.url).netloc in REGISTRY_HOSTS.values():
             return self._official
         return self._first_source
 
@@ -234,7 +248,7 @@ class Toolchains:
         """Lists a product at one source. A channel that cannot list it raises, so no registry is asked."""
         source = self._first_source
         found = await list_from(source, product, engine)
-        may_use_registry = self._settings.source == "both" and component(product).is_provider
+        may_use_registry = self.settings.source == "both" and component(product).is_provider
         if may_use_registry and await self._channel_lacks_provider(found):
             source = self._official
             found = await list_from(source, product, engine)
@@ -267,7 +281,7 @@ class Toolchains:
         return known
 
     async def _new_list(self, source: ReleaseSource, product: str, engine: str) -> list[Release]:
-        with self._reporting("the list of releases"):
+        with self.reporting("the list of releases"):
             found = await source.releases(product, engine)
         found.sort(key=lambda release: revision(release.label))
         saved = self._saved_list(source, product, engine)
@@ -281,14 +295,14 @@ class Toolchains:
 
         Saved lists stay whole, since other commands share them.
         """
-        versions = self._settings.releases.get(product)
+        versions = self.settings.releases.get(product)
         return [release for release in releases if versions is None or release.version in versions]
 
     def _saved_list(self, source: ReleaseSource, product: str, engine: str) -> Path:
-        key: list[object] = [without_passwords(self._settings.channel), product]
+        key: list[object] = [without_passwords(self.settings.channel), product]
         if source is not self._channel:
-            key = [self._settings.mirrors, product, engine if "/" in product else None]
-        return self._settings.cache / "lists" / f"{digest_of(key)[:24]}.json"
+            key = [self.settings.mirrors, product, engine if "/" in product else None]
+        return self.settings.cache / "lists" / f"{digest_of(key)[:24]}.json"
 
     async def _prefix(self, title: str, specs: Sequence[str], *, compiled: bool = False) -> Path:
         async def build(folder: Path, scratch: Path) -> list[Path]:
@@ -303,7 +317,7 @@ class Toolchains:
     async def _ensure(self, cache_dir: CacheDir, name: str, title: str, build: Build, need: Need) -> Path:
         async def reported_build(folder: Path, scratch: Path) -> list[Path]:
             # Only here is anything fetched: a folder that is just verified again needs no build.
-            with self._reporting(title):
+            with self.reporting(title):
                 return await build(folder, scratch)
 
         async def install() -> None:
@@ -321,7 +335,8 @@ class Toolchains:
         return cache_dir.folder / name
 
     @contextmanager
-    def _reporting(self, title: str) -> Iterator[None]:
+    def reporting(self, title: str) -> Iterator[None]:
+        """Tells whoever follows the progress that this is being fetched, while the block runs."""
         report = self._on_progress or (lambda titles: None)
         self._fetching.append(title)
         report(tuple(dict.fromkeys(self._fetching)))
@@ -341,18 +356,6 @@ def _check_machine() -> None:
 def _programs_and_libraries(prefix: Path) -> list[Path]:
     found = (*prefix.glob("bin/*"), *prefix.glob("lib/*.so*"))
     return [path for path in found if path.is_file() and not path.is_symlink()]
-
-
-def _folder_name(release: Release) -> str:
-    return f"{release.product.replace('/', '-')}-{release.version}-{release.sha256[:12]}"
-
-
-def _programs(release: Release) -> list[tuple[str, str]]:
-    """Each program's name in the cache, and a pattern for it in a package, where layouts vary."""
-    if release.product in _PROGRAMS:
-        return [(name, name) for name in _PROGRAMS[release.product]]
-    stem = f"terraform-provider-{release.product.rpartition('/')[2]}"
-    return [(f"{stem}_v{release.version}", f"{stem}*")]
 
 
 def _find(package: Path, pattern: str, release: Release) -> Path:

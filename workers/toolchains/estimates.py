@@ -16,8 +16,8 @@ def unpacked_size(release: Release) -> int:
 
 def need_of(release: Release) -> Need:
     """The room for a release's package and its programs together."""
-    if not release.url:
-        return Need(0, 0)  # a local build that has gone cannot be fetched
+    if release.commit or not release.url:
+        return Need(0, 0)  # a build that has gone cannot be fetched
     if package := release.download_bytes:
         return Need(package * (1 + _LEAST_RATIO), package * (1 + _MOST_RATIO))
     return UNKNOWN_NEED

@@ -1,0 +1,92 @@
+"""Go's command lines and settings, and the download of a commit's modules."""
+
+import os
+from pathlib import Path
+
+from bisect_service.addresses import without_passwords
+from bisect_service.commits.go_module import main_package
+from bisect_service.domain.errors import Fault
+from workers.agent.protocol import BUILD_CACHE, MODULES, OUTPUT, SCRATCH, SOURCE
+from workers.source.programs import run_program
+
+PROGRAM = "program"  # in OUTPUT
+
+# Nothing of the user's own Go setup applies, and go.mod cannot ask for another toolchain.
+_ALWAYS = {
+    "GOENV": "off",
+    "GOTOOLCHAIN": "local",
+    "CGO_ENABLED": "0",
+    "GOSUMDB": "off",
+    "GOFLAGS": "-modcacherw",
+}
+_OF_THE_USERS_NETWORK = (
+    *("GOPROXY", "GOPRIVATE", "GONOPROXY", "GOAUTH", "NETRC", "HOME", "PATH", "SSH_AUTH_SOCK"),
+    *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR"),
+)
+# Inlining and debugging data take much of a compiler's time, and change nothing that a program does.
+_QUICK_BUILD = ("-gcflags=all=-l -dwarf=false", "-ldflags=-s -w", "-buildvcs=false")
+_MAX_MESSAGE = 300
+
+
+class DoesNotBuild(Fault):
+    """A commit's own files keep it from being built, so another try would end alike."""
+
+
+async def download_modules(go_root: Path, source: Path, modules: Path, scratch: Path) -> None:
+    """Fetches what go.mod requires into `modules`. Go checks each against go.sum, here and in the build.
+
+    This is the one step with a network. It runs none of the commit's code.
+    """
+    environment = {name: os.environ[name] for name in _OF_THE_USERS_NETWORK if name in os.environ}
+    environment |= _ALWAYS | {
+        "GOROOT": str(go_root),
+        "GOMODCACHE": str(modules),
+        "GOVCS": "public:off,private:git",
+    }
+    environment |= {name: str(scratch / "go") for name in ("GOPATH", "GOCACHE", "XDG_CONFIG_HOME")}
+    # Go would add the sums that go.sum lacks, and the build would then trust them.
+    stated = {path: path.read_bytes() for path in (source / "go.mod", source / "go.sum") if path.exists()}
+    # The sandbox reads the modules as another user.
+    download: list[str | Path] = ["/bin/sh", "-c", 'umask 022 && exec "$0" mod download', go_root / "bin/go"]
+    ran = await run_program(download, environment, source)
+    (source / "go.sum").unlink(missing_ok=True)
+    for path, content in stated.items():
+        path.write_bytes(content)
+        path.chmod(0o644)
+    if ran.status:
+        is_the_commits_own = "checksum mismatch" in ran.errors or "errors parsing go.mod" in ran.errors
+        message = first_error(without_passwords(ran.errors))
+        raise (
+            DoesNotBuild(message)
+            if is_the_commits_own
+            else Fault(f"its modules could not be fetched: {message}")
+        )
+
+
+def build_command(go_root: str, component: str) -> tuple[list[str], dict[str, str]]:
+    """The command line and the environment of a build in its sandbox."""
+    # The sandbox's user is not the host's, who must be able to evict what it writes.
+    script = f'umask 0 && cd {SOURCE} && exec "$@"'
+    build = [
+        f"{go_root}/bin/go",
+        "build",
+        *_QUICK_BUILD,
+        "-o",
+        f"{OUTPUT}/{PROGRAM}",
+        main_package(component),
+    ]
+    folders = {
+        "GOROOT": go_root,
+        "GOMODCACHE": MODULES,
+        "GOCACHE": BUILD_CACHE,
+        "GOTMPDIR": OUTPUT,
+        "HOME": SCRATCH,
+    }
+    return ["/bin/sh", "-c", script, "build", *build], _ALWAYS | folders | {"GOPROXY": "off", "GOGC": "400"}
+
+
+def first_error(output: str) -> str:
+    """The start of what Go printed, without the names of packages and its progress."""
+    lines = [line.strip() for line in output.split("\n") if not line.startswith(("#", "go: downloading"))]
+    return " ".join(lines).strip()[:_MAX_MESSAGE]
