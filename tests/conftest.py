@@ -66,6 +66,7 @@ def machine_settings():
                 patch.delenv(name)
         patch.setenv("TFBISECT_RELEASES", Path(__file__).with_name("releases.txt").read_text())
         patch.setenv("TFBISECT_SOURCE", "conda-forge")
+        patch.setenv("GOPROXY", "off")
         yield Settings.from_environment()
 
 

@@ -205,7 +205,9 @@ def answer_for(
         raise InputError("a service takes no binaries; leave out --server to try a local build")
     if repositories := chosen.pop("git", ()):
         if server:
-            raise InputError("a service takes no repository from you; --commits uses those that its operator lists")
+            raise InputError(
+                "a service takes no repository from you; --commits uses those that its operator lists"
+            )
         chosen["commits"] = True
     options, folder = Options(kind, **chosen), folder_of(repro)
     with showing_progress() as progress:

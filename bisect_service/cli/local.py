@@ -34,7 +34,9 @@ async def wait_for_other_command(database: Database, job_id: str, owner: str) ->
         await owners.cancel_abandoned(database)
 
 
-async def run_until_done(database: Database, job_id: str, progress: Progress, settings: Settings | None = None) -> Job:
+async def run_until_done(
+    database: Database, job_id: str, progress: Progress, settings: Settings | None = None
+) -> Job:
     """Works on this job alone until it ends, and cancels it if stopped sooner."""
 
     def show_fetching(titles: Sequence[str]) -> None:

@@ -13,6 +13,7 @@ from bisect_service.domain.results import BisectResult, MatrixResult, Result
 from bisect_service.outcome.text import flatten
 from bisect_service.report.activity import activity, findings
 from bisect_service.report.bisection import provisional_lines
+from bisect_service.report.commits import guesses_so_far
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -59,7 +60,7 @@ class Progress:
 def _strips(answer: Result) -> list[str]:
     if isinstance(answer, BisectResult):
         strips = [f"{strip_of_axis(axis)}  {name_of(axis.component)}" for axis in answer.axes.values()]
-        return [*strips, *provisional_lines(answer)]
+        return [*strips, *provisional_lines(answer), *map(flatten, guesses_so_far(answer))]
     return [strip_of_cells(answer.cells)] if isinstance(answer, MatrixResult) else []
 
 

@@ -23,6 +23,7 @@ from bisect_service.domain.results import (
 from bisect_service.domain.transcript import Entry
 from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.text import counted, flatten, shorten, strip_colour
+from bisect_service.report.commits import edge_reports
 from bisect_service.report.predictions import predicted_ranges
 from bisect_service.report.ranges import Range, ranges_of_axis, ranges_of_matrix, versions_of
 from bisect_service.report.summary import remarks
@@ -133,6 +134,9 @@ def _bisection(result: BisectResult) -> Iterator[str]:
     for axis in result.axes.values():
         yield from ("", click.style(name_of(axis.component), bold=True), f"  {strip_of_axis(axis)}")
         yield from _rows(ranges_of_axis(axis, result.cells))
+        for report in edge_reports(axis.commits) if axis.commits else ():
+            yield from ("", f"  {flatten(report.headline)}")
+            yield from (f"    {flatten(line)}" for line in (report.pull_request_url, *report.details) if line)
     if result.axes:
         legend = "  ".join(f"{_mark(verdict)} {verdict}" for verdict in _COLOURS)
         yield from (

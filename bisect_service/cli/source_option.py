@@ -32,7 +32,7 @@ async def with_repositories(
         if name is None or name not in components:
             raise InputError(
                 f"--git {without_passwords(place)} is {module_path(go_mod)}, "
-f"and this repro uses only {', '.join(components)}"
+                f"and this repro uses only {', '.join(components)}"
             )
         repositories[name] = place
     return replace(settings, repositories=repositories)

@@ -28,6 +28,7 @@ from bisect_service.pages.job_words import JobRow, job_heading, job_row
 from bisect_service.pages.links import Links
 from bisect_service.report import advice, emulator, predictions, ranges, summary, upgrades
 from bisect_service.report.bisection import provisional_lines
+from bisect_service.report.commits import edge_reports
 from bisect_service.report.compat import Compat
 from bisect_service.report.markdown import as_markdown, compare_url
 from bisect_service.store import answers, listings, repros, results, runs, watches
@@ -68,6 +69,7 @@ def _environment() -> Environment:
         name_of,
         predictions.predicted_ranges,
         provisional_lines,
+        edge_reports,
         ranges.describe,
         ranges.ranges_of_axis,
         ranges.ranges_of_matrix,

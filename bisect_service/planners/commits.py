@@ -28,7 +28,8 @@ def with_commits(planner: Planner) -> Planner:
         answer = replace(answer, axes=axes, notes=[*answer.notes, *_notes(context, answer)])
         if not search.requests:
             return replace(plan, answer=answer)
-        return Plan(search.requests, replace(answer, phase=search.phase, provisional=list(answer.at_fault)))
+        edged = [key for key, axis in axes.items() if axis.last_good or axis.fixed_in]
+        return Plan(search.requests, replace(answer, phase=search.phase, provisional=edged))
 
     return plan_with_commits
 

@@ -6,6 +6,7 @@ from bisect_service.domain.components import name_of
 from bisect_service.domain.results import BisectResult, MatrixResult, Result, RunResult
 from bisect_service.outcome.text import counted
 from bisect_service.report.bisection import provisional_lines
+from bisect_service.report.commits import guesses_so_far
 from bisect_service.report.ranges import describe, varied_components, versions_of
 
 
@@ -33,10 +34,11 @@ def findings(progress: Result) -> Iterator[tuple[str, str]]:
 
     A finding keeps its key while later runs change its line, so that a log can give it once.
     """
+    if isinstance(progress, BisectResult) and (progress.axes or not progress.phase) and not progress.reducing:
+        yield from _of_bisection(progress)
+        yield from ((line, line) for line in guesses_so_far(progress))
     if progress.reducing or progress.phase:
         yield activity(progress), f"{activity(progress)}."
-    elif isinstance(progress, BisectResult):
-        yield from _of_bisection(progress)
     elif isinstance(progress, MatrixResult):
         yield from _of_matrix(progress)
 

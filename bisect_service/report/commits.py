@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bisect_service.domain.commits import SHORT_ID, AxisCommits, BranchHead, CommitEdge
-from bisect_service.domain.components import name_of
 from bisect_service.domain.results import BisectResult
 from bisect_service.outcome.text import counted
 
@@ -21,7 +20,9 @@ class EdgeReport(NamedTuple):
 
 def commit_sentences(result: BisectResult) -> list[str]:
     """What an answer's summary says of its commits."""
-    reports = (report for axis in result.axes.values() if axis.commits for report in edge_reports(axis.commits))
+    reports = (
+        report for axis in result.axes.values() if axis.commits for report in edge_reports(axis.commits)
+    )
     return [report.headline for report in reports]
 
 
@@ -40,7 +41,9 @@ def edge_report(edge: CommitEdge, *, broke: bool, head: BranchHead | None = None
     details = []
     if edge.files:
         details.append(f"It changes {_some(edge.files, edge.file_count)}.")
-    details += [f"Stepped over {_named(each.commit, each.subject)}: {each.why}" for each in edge.skipped[:_MAX_NAMED]]
+    details += [
+        f"Stepped over {_named(each.commit, each.subject)}: {each.why}" for each in edge.skipped[:_MAX_NAMED]
+    ]
     if edge.state != "found":
         details += guess_lines(edge)
     if edge.builds:
@@ -58,7 +61,7 @@ def guesses_so_far(progress: BisectResult) -> Iterator[str]:
     for axis in progress.axes.values():
         for edge in (axis.commits.broke, axis.commits.fixed) if axis.commits else ():
             if edge and edge.state == "searching":
-                yield from (f"{name_of(axis.component)}. {line}" for line in guess_lines(edge))
+                yield from (guess_lines(edge))
 
 
 def head_in_words(head: BranchHead) -> str:
@@ -75,9 +78,15 @@ def _headline(edge: CommitEdge, broke: bool, head: BranchHead | None) -> str:
     if edge.state == "searching":
         return f"{which} is being sought."
     if edge.state == "no-difference":
-        return f"Builds from source do not differ where the releases do, so no commit is blamed. {edge.reason}"
+        return (
+            f"Builds from source do not differ where the releases do, so no commit is blamed. {edge.reason}"
+        )
     if edge.state == "unknown":
-        return f"{which} is not known. {edge.reason}" if head or edge.commits else f"No commit was tried. {edge.reason}"
+        return (
+            f"{which} is not known. {edge.reason}"
+            if head or edge.commits
+            else f"No commit was tried. {edge.reason}"
+        )
     if edge.state == "hidden":
         among = _some([each[:SHORT_ID] for each in edge.candidates], len(edge.candidates))
         if len(edge.candidates) == 1:

@@ -23,6 +23,7 @@ from bisect_service.domain.revisions import is_local, revision
 from bisect_service.domain.transcript import Entry
 from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.text import flatten
+from bisect_service.report.commits import EdgeReport, edge_reports
 from bisect_service.report.predictions import predicted_ranges
 from bisect_service.report.ranges import Range, ranges_of_axis, ranges_of_matrix, versions_of
 from bisect_service.report.summary import remarks
@@ -62,6 +63,7 @@ def _body(result: Result) -> Iterator[str]:
             for axis in result.axes.values():
                 yield _table(name_of(axis.component), ranges_of_axis(axis, result.cells))
                 yield from _changes(axis)
+                yield from map(_commit, edge_reports(axis.commits) if axis.commits else ())
             yield from _last_output(result.output or [])
         case MatrixResult():
             yield from (_table(title, ranges) for title, ranges in ranges_of_matrix(result).items())
@@ -108,6 +110,11 @@ def _changes(axis: AxisResult) -> list[str]:
         for verb, (older, newer) in edges.items()
         if older and newer and not is_local(newer)
     ]
+
+
+def _commit(report: EdgeReport) -> str:
+    link = f" [Its pull request]({report.pull_request_url})." if report.pull_request_url else ""
+    return "\n".join([_text(report.headline) + link, *(f"- {_text(line)}" for line in report.details)])
 
 
 def _table(title: str, ranges: Sequence[Range]) -> str:

@@ -17,6 +17,7 @@ from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.emulator import some_operations
 from bisect_service.outcome.text import counted
 from bisect_service.report.bisection import bisect_remarks, bisect_summary
+from bisect_service.report.commits import commit_sentences
 from bisect_service.report.emulator import emulator_remarks, with_emulator
 from bisect_service.report.predictions import model_remarks, prediction_summary, workaround_lines
 from bisect_service.report.ranges import describe, versions_of
@@ -40,7 +41,9 @@ def _summary(result: Result) -> str:
         case BisectResult(findings=[]):
             return f"{_not_bisected(result.reported)} {changes_summary(result)}"
         case BisectResult():
-            return bisect_summary(result) if result.axes else _not_bisected(result.reported)
+            if not result.axes:
+                return _not_bisected(result.reported)
+            return " ".join([bisect_summary(result), *commit_sentences(result)])
         case MatrixResult():
             return _tally(result)
         case RunResult():

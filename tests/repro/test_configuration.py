@@ -51,7 +51,9 @@ def test_an_example_loads_unchanged_however_it_was_saved(folder):
     assert repro.experiment.cluster == bool(repro.kubernetes.reported)
     assert repro.experiment.files == {path: data for path, data in files.items() if path != "repro.yaml"}
     from_windows = {
-        path: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n") if not path.endswith((".tftpl", ".zip")) else data
+        path: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")
+        if not path.endswith((".tftpl", ".zip"))
+        else data
         for path, data in reversed(files.items())
     }
     assert load_repro(from_windows) == repro
