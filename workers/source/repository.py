@@ -41,7 +41,7 @@ async def git(*arguments: str | Path, given: str = "", may_find_nothing: bool = 
     environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
     ran = await run_program(["git", *arguments], environment, given=given.encode())
     if ran.status and not (may_find_nothing and ran.status == 1):
-        raise Fault(f"git: {without_passwords(ran.errors)[-400:]}")
+        raise Fault(f"git: {without_passwords(ran.errors)[:400]}")
     return ran.output
 
 
@@ -101,7 +101,7 @@ class Repository:
         """
         pairs = _lines(f"{each.id} {each.parents[0]}" for each in commits if each.parents)
         only = ("--no-textconv", f"-G{_EMBED}", "--", ":(top)*.go") if of_embedding else ()
-        options = ("--stdin", "-rz", "--no-renames", "--no-abbrev", "--no-relative")
+        options = ("--stdin", "-r", "-z", "--no-renames", "--no-abbrev", "--no-relative")
         fields = iter(await self._fields("diff-tree", *options, *only, given=pairs))
         changes: dict[str, dict[str, str | None]] = {each.id: {} for each in commits}
         commit = ""
