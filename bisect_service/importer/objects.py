@@ -14,7 +14,9 @@ CRD_FILE = "crd.yaml"
 LIVE_FILE = "live.yaml"  # objects that the configuration manages, as the reporter's cluster showed them
 OBJECTS_FILE = "objects.yaml"  # any others
 
-_READ_FILE = re.compile(r'\b(?:template)?file\(\s*+"(?:\$\{path\.\w{1,9}+\}/|\./)?([^"$\n]{1,200}+)"')
+_READ_FILE = re.compile(
+    r'\b(?:template)?file(?:base64)?(?:sha\d{1,3}|md5)?\(\s*+"(?:\$\{path\.\w{1,9}+\}/|\./)?([^"$\n]{1,200}+)"'
+)
 
 
 def object_files(

@@ -21,7 +21,7 @@ _NAMED_PROVIDER = re.compile(
 # Names in quotes or brackets, addresses, paths and numbers, and the ends of clauses.
 _OWN = re.compile(
     r"""["`][^"`]*+["`]|(?<!\w)'[^']*+'|(?<!\S)\([\w-]++\)"""
-    r"|(?<!\S)\S*?(?:\d|/|\w\.\w|\w_\w|\[)\S*+|[:.;](?: |$)| - "
+    r"|(?<!\S)\S*?(?:\d|/|\w[.:_]\w|\[)\S*+|[:.;](?: |$)| - "
 )
 # How each of AWS's two SDKs words a refusal. All but the code and the message is the same in every one.
 _AWS_REFUSALS = (

@@ -49,7 +49,8 @@ def in_words(failed: Entry) -> str | None:
     """A failure's headline, after the line of the configuration that its first error points at."""
     headline = failure_of(failed).headline
     errors = errors_in(split_output(failed.output))
-    return f"{errors[0].place}: {headline}" if errors and errors[0].place else headline
+    place = errors[0].place if errors else ""
+    return f"{place}: {headline}" if place and not failure_of(failed).out_of_reach else headline
 
 
 def without_indexes(address: str) -> str:

@@ -102,3 +102,10 @@ def test_aws_goes_only_from_a_report_about_something_else(rest, is_kept):
 def test_an_arn_that_is_not_blanked_out_stays(account):
     arn = f"arn:aws:iam::{account}:policy/a"
     assert arn in read(f'resource "aws_iam_role" "a" {{\n  permissions_boundary = "{arn}"\n}}')[1]["main.tf"]
+
+
+def test_a_functions_missing_package_is_named():
+    draft, _, _ = read(
+        'resource "aws_lambda_function" "a" {\n  source_code_hash = filebase64sha256("a.zip")\n}'
+    )
+    assert (draft.runnable, draft.missing[0]) == (False, "The file a.zip, which the configuration reads.")
