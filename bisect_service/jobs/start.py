@@ -65,9 +65,10 @@ async def begin(database: Database, job: Job, services: JobStartServices) -> Non
         slots=services.slots,
         repositories=_with_repository(repro, services.repositories) if options.commits else (),
     )
-    # An experiment that has runs has been through the check.
-    if not await runs.any_stored(database, repro.experiment.digest):
-        reported = search_space.candidates[0]
+    reported = search_space.candidates[0]
+    if KINDS[options.kind].refuses_bad_syntax_itself and not repro.has_doubtful_syntax:
+        services.warm(repro.experiment, reported)
+    elif not await runs.any_stored(database, repro.experiment.digest):  # else it has been through the check
         services.warm(repro.experiment, reported)
         await _check_syntax(repro, services, reported.terraform, catalog[reported.terraform.product][-1])
     await jobs.begin(database, job.id, to_json(search_space))

@@ -112,6 +112,7 @@ class JobKind:
     lowest_mode: Mode = Mode.FAST
     compares_engines: bool = False  # it also runs the reported cell on the newest of the other engine
     starts_from_good: bool = False  # it makes use of the repro's good versions
+    refuses_bad_syntax_itself: bool = False  # so it waits for Terraform's word only where there is doubt
     runs_cells: bool = True
     needs_report: bool = False
     reuses_operations: bool = True  # what other jobs' operations brought back serves this one

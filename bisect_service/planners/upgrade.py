@@ -272,6 +272,7 @@ KIND = JobKind(
     varies=check_names,
     selects=lines_of,
     plan=plan_upgrade,
+    refuses_bad_syntax_itself=True,
     runs_cells=False,
     reuses_operations=False,
 )

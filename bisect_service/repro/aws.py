@@ -17,6 +17,9 @@ from bisect_service.repro.hcl.module import Inputs, Module
 from bisect_service.repro.hcl.syntax import Edit, Entry, Node
 from bisect_service.repro.hcl.working_folder import WorkingFolder
 
+# The provider waits minutes for some resources to settle, whatever the emulator answers, and releases
+# differ in how long. The usual limit would draw an edge between them.
+AWS_TIMEOUT = 600
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1")
 _FIRST_FREE_PORT = 1024  # a sandbox cannot listen below it
 _PROFILE = re.compile(r"[\w.@+=,:/-]+")

@@ -130,6 +130,7 @@ def _load(files: Files, problems: Problems) -> Repro:
         sources=prepared.sources,
         notes=tuple(notes),
         good=good,
+        has_doubtful_syntax=doubtful,
     )
 
 

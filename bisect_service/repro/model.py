@@ -61,5 +61,6 @@ class Repro:
     notes: tuple[str, ...]  # sentences for the result: what was changed or left out
     good: Mapping[str, Stated] = field(default_factory=dict)  # where it is said to work, by component
     old_experiment: Experiment | None = None  # of the files as they were before an upgrade
+    has_doubtful_syntax: bool = False  # our own parser could not read all of `sources`
     is_real: bool = False  # this process read the user's own files, so no run meets a stand-in
     left_out: tuple[str, ...] = ()  # the files that no run sees, which only this process knows of

@@ -8,7 +8,7 @@ from functools import cache
 
 from bisect_service.domain.errors import InputError, Place
 from bisect_service.domain.experiment import KUBECONFIG, Experiment, KubeObject, Link, Step
-from bisect_service.repro.aws import AwsNeeds, needs_of_aws, with_emulator
+from bisect_service.repro.aws import AWS_TIMEOUT, AwsNeeds, needs_of_aws, with_emulator
 from bisect_service.repro.clouds import overriding_arguments, with_made_up_credentials
 from bisect_service.repro.files.links import follow, links_in, real_paths
 from bisect_service.repro.files.paths import (
@@ -133,9 +133,8 @@ class _Preparation:
 
         steps = [with_made_up_credentials(step, views) for step in steps]
         has_modules = any(view.has_modules for view in views)
-        experiment = Experiment(
-            first, tuple(steps), cluster, objects, has_modules, spec.timeout, root=self._root
-        )
+        timeout = spec.timeout or (AWS_TIMEOUT if has_aws else Experiment.timeout)
+        experiment = Experiment(first, tuple(steps), cluster, objects, has_modules, timeout, root=self._root)
         if has_aws:
             experiment = with_emulator(experiment, of_aws)
         sources = {path: source.data for path, source in sorted(self._parsed.items()) if not source.is_json}

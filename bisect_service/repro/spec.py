@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, get_args
 
 from bisect_service.domain.errors import InputError, LimitError, Place
-from bisect_service.domain.experiment import Action, Expect, Experiment, Step, StepKind
+from bisect_service.domain.experiment import Action, Expect, Step, StepKind
 from bisect_service.domain.pattern import Pattern
 from bisect_service.repro.files.paths import SPEC_NAMES, resolve
 from bisect_service.repro.model import Files, Stated
@@ -93,7 +93,7 @@ class Spec:
     aws: bool | None = None  # likewise
     object_files: tuple[Stated, ...] = ()
     steps: tuple[StepSpec, ...] = (StepSpec(Step("plan")),)
-    timeout: float = Experiment.timeout
+    timeout: float | None = None  # None leaves it to the configuration
     root: str = ""  # the root module's folder, from which every other path in repro.yaml leads
     root_place: Place | None = None
     var_files: tuple[Stated, ...] = ()
@@ -169,7 +169,7 @@ def read_spec(file: str, text: str) -> Spec:
         aws=_SWITCH[_choice(top["aws"], "aws", _SWITCH)] if "aws" in top else None,
         object_files=_object_files(cluster) if switch is None else (),
         steps=steps,
-        timeout=_timeout(top["timeout"]) if "timeout" in top else Spec.timeout,
+        timeout=_timeout(top["timeout"]) if "timeout" in top else None,
         root=_root(top["root"]) if "root" in top else "",
         root_place=top["root"].place if "root" in top else None,
         var_files=_var_files(top.get("var_files")),

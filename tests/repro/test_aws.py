@@ -68,3 +68,8 @@ def test_endpoints_come_from_blocks_and_from_a_steps_environment():
     assert experiment.aws_endpoints == ("127.0.0.1:5000", "aws.invalid:443", "localhost:4566")
     assert experiment.aws_profiles == {"ci": ""}
     assert b"iam" not in experiment.files["main.tf"]
+
+
+def test_a_command_may_take_longer_by_default():
+    timeouts = [loaded(repro_yaml=spec).experiment.timeout for spec in ("", "aws: false", "timeout: 120")]
+    assert timeouts == [600, 120, 120]

@@ -1,5 +1,6 @@
 """How much disk a release will take, told before it is downloaded."""
 
+from bisect_service.domain.downloads import is_large
 from bisect_service.domain.experiment import Release
 from bisect_service.sizes import GB, MB
 from workers.toolchains.space import Need
@@ -11,7 +12,7 @@ UNKNOWN_NEED = Need(0, 2 * GB)
 
 
 def unpacked_size(release: Release) -> int:
-    return int(release.download_bytes * _USUAL_RATIO) or _USUAL_RELEASE_BYTES
+    return int(release.download_bytes * _USUAL_RATIO) or (GB if is_large(release) else _USUAL_RELEASE_BYTES)
 
 
 def need_of(release: Release) -> Need:
