@@ -1,4 +1,5 @@
-ARG PYTHON_IMAGE=python:3.11-slim
+# Not the slim image, which lacks the git that a search of commits needs.
+ARG PYTHON_IMAGE=python:3.11
 FROM ${PYTHON_IMAGE}
 
 COPY . /source

@@ -45,7 +45,7 @@ services:
       context: .
       args:
         <<: *proxies
-        PYTHON_IMAGE: ${TFBISECT_PYTHON_IMAGE:-python:3.11-slim}
+        PYTHON_IMAGE: ${TFBISECT_PYTHON_IMAGE:-python:3.11}
     user: "0"
     network_mode: none
     volumes:
@@ -106,7 +106,9 @@ services:
     <<: *tfbisect
     restart: unless-stopped
     command: [tfbisect, serve, --no-workers, --host, 0.0.0.0]
-    environment: *settings
+    environment:
+      <<: *settings
+      TFBISECT_REPOSITORIES: ${TFBISECT_REPOSITORIES:-}
     ports:
       - "${TFBISECT_LISTEN:-127.0.0.1:8080}:8080"
     healthcheck:
@@ -127,6 +129,10 @@ services:
     command: [tfbisect, worker]
     environment:
       <<: *settings
+      TFBISECT_REPOSITORIES: ${TFBISECT_REPOSITORIES:-}
+      GOPROXY:
+      GOPRIVATE:
+      GONOPROXY:
       TFBISECT_SANDBOX: docker
       TFBISECT_SLOTS: ${TFBISECT_SLOTS:-}
       TFBISECT_MEMORY: ${TFBISECT_MEMORY:-}

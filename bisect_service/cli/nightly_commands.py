@@ -45,12 +45,15 @@ def nightly() -> None:
     metavar="NAME=VERSION",
     help="With --upgrade: a release that you use now. By default they are the locked ones.",
 )
+@click.option("--commits", is_flag=True, help="Also try the default branch, from TFBISECT_REPOSITORIES.")
 @click.option("--schedule", metavar="CRON", default="0 3 * * *", show_default=True, help="In UTC.")
 @repro_options()
 @target_option
 @server_option
 @json_option
-def add(repro: str, upgrade: bool, schedule: str, server: str | None, as_json: bool, **chosen: Any) -> None:
+def add(
+    repro: str, upgrade: bool, commits: bool, schedule: str, server: str | None, as_json: bool, **chosen: Any
+) -> None:
     """Run this matrix or this upgrade check every night, and record what changes."""
     if chosen["from_versions"] and not upgrade:
         raise InputError("--from needs --upgrade")
@@ -58,7 +61,7 @@ def add(repro: str, upgrade: bool, schedule: str, server: str | None, as_json: b
         raise InputError("--symptom and --steps belong to a matrix, not to --upgrade")
     files = read_repro(repro, take_repro_options(chosen))[0]
     options = Options("upgrade" if upgrade else "matrix", **chosen)
-    watch = _watches(server).add(files, options, schedule, folder_of(repro))
+    watch = _watches(server).add(files, options, schedule, folder_of(repro), commits)
     click.echo(_as_json(watch) if as_json else _line(watch))
 
 
@@ -134,6 +137,8 @@ def _line(watch: "Watch") -> str:
     options = [f"--{name} {text}" for name, text in watch.selectors.items()]
     if watch.kind == "upgrade":
         options = ["--upgrade", *(f"--from {each}" for each in watch.from_versions)]
+    if watch.commits:
+        options.append("--commits")
     when = f"{datetime.fromtimestamp(watch.next_run, UTC):%Y-%m-%d %H:%M} UTC"
     return flatten(f"{watch.id} next {when} ({watch.schedule}) {' '.join(options)}: {name_of_watched(watch)}")
 

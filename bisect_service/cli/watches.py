@@ -26,10 +26,15 @@ _WATCHES = "/api/v1/watches"
 class LocalWatches:
     """The watches in this machine's database."""
 
-    def add(self, files: Files, options: Options, schedule: str, folder: str | None) -> Watch:
+    def add(self, files: Files, options: Options, schedule: str, folder: str | None, commits: bool) -> Watch:
         submission = replace(check_submission(files, options), folder=folder)
-        releases = Toolchains(Settings.from_environment()).releases
-        return on_database(lambda database: watching.add_watch(database, submission, schedule, releases))
+        settings = Settings.from_environment()
+        releases, commits_in = Toolchains(settings).releases, settings.repositories if commits else None
+        return on_database(
+            lambda database: watching.add_watch(
+                database, submission, schedule, releases, commits_in=commits_in
+            )
+        )
 
     def listed(self) -> list[Watch]:
         found = on_database(lambda database: watches.listed(database, EVERYTHING, None, only_public=False))
@@ -67,9 +72,10 @@ class RemoteWatches:
 
     server: str
 
-    def add(self, files: Files, options: Options, schedule: str, folder: str | None) -> Watch:
+    def add(self, files: Files, options: Options, schedule: str, folder: str | None, commits: bool) -> Watch:
         runs = {"kind": options.kind, "from_versions": options.from_versions, "target": options.target}
-        form = form_of(files, {**runs, **options.selectors, "schedule": schedule, "folder": folder})
+        others = {"commits": commits, "schedule": schedule, "folder": folder}
+        form = form_of(files, {**runs, **options.selectors, **others})
         return from_json(Watch, call_once(self.server, "POST", _WATCHES, data=form))
 
     def listed(self) -> list[Watch]:

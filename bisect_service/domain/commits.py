@@ -8,6 +8,7 @@ from bisect_service.domain.cells import Verdict
 SHORT_ID = 9  # the characters of a commit's id that a sentence gives
 
 EdgeState = Literal["found", "hidden", "no-difference", "unknown", "searching"]
+Standing = Literal["good", "bad", "broken", "fixed", "inconclusive", "unknown"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,3 +97,25 @@ class AxisCommits:
     """Where it ends, in a release or on the default branch. Null if there is no such edge."""
     head: BranchHead | None = None
     """The default branch, which is tried where no release has a fix."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BranchCheck:
+    """A night's comparison of the head of a component's default branch with its newest release."""
+
+    component: str
+    """The component whose branch it is."""
+    release: str
+    """Its newest release."""
+    standing: Standing
+    """`good` or `bad` if both are. `broken` if only the head fails, and `fixed` if only the release does.
+    `inconclusive` if they differ, but the way of building or the emulated AWS may be the cause. `unknown`
+    if either has no verdict."""
+    reason: str | None = None
+    """For `inconclusive` and `unknown`: what was seen."""
+    head: BranchHead | None = None
+    """The commit that was tried. Null if none was."""
+    headline: str | None = None
+    """The head's failure, where the release passes."""
+    edge: CommitEdge | None = None
+    """For `broken` and `fixed`: the commit that makes the difference."""

@@ -33,5 +33,13 @@ class Fault(Exception):
     """A download, sandbox, cluster or resource failure. Never a cell's outcome. Exit status 3."""
 
 
+class OperatorsFault(Fault):
+    """A fault whose text may name the operator's paths or addresses. A service stores only `in_public`."""
+
+    def __init__(self, text: str, *, in_public: str) -> None:
+        super().__init__(text)
+        self.in_public = f"{in_public}; the worker's log says why"
+
+
 class NoSandbox(Fault):
     """This machine cannot run any cell, so trying other cells is pointless."""

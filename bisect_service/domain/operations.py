@@ -128,7 +128,7 @@ class ListCommits(Operation[Chain]):
     component: str
     older: str  # a release's version, or a commit's id
     newer: str | None  # likewise. None is the head of the default branch
-    failing_run: int  # the id of a run that shows the failure
+    failing_run: int | None  # the id of a run that shows the failure, if one has
 
 
 @dataclass(frozen=True)

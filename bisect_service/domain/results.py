@@ -10,7 +10,7 @@ from typing import Literal, Self
 from msgspec import UNSET, UnsetType
 
 from bisect_service.domain.cells import CellPrediction, CellResult, Diff, ReleasePrediction, Verdict
-from bisect_service.domain.commits import AxisCommits
+from bisect_service.domain.commits import AxisCommits, BranchCheck
 from bisect_service.domain.findings import Finding
 from bisect_service.domain.transcript import Entry
 
@@ -81,7 +81,7 @@ class Change:
     kind: ChangeKind
     """What changed. Only an upgrade check gives `changed` and `warning`, and only a matrix gives `new`."""
     component: str | None
-    """The component whose new release brought the change, if one did."""
+    """The component whose new release or default branch brought the change, if one did."""
     version: str | None
     """The new release that brought the change, if one did."""
     text: str
@@ -89,7 +89,13 @@ class Change:
     headline: str | None
     """The failure of the first of its cells, or what an upgrade check found."""
     cells: list[str]
-    """The ids of the cells that changed. Empty for an upgrade check."""
+    """The ids of the cells that changed. Empty for an upgrade check and for a branch."""
+    branch: BranchCheck | UnsetType = UNSET
+    """Only for a change on a default branch: how that stands, with the commit."""
+
+    @property
+    def pull_request_url(self) -> str | None:
+        return self.branch.edge.pull_request_url if self.branch and self.branch.edge else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +112,8 @@ class MatrixResult(_FromRuns):
     """The number of real runs that this job caused."""
     changes: list[Change] | UnsetType = UNSET
     """Only for a night: what differs from the night before, the most pressing first."""
+    branches: list[BranchCheck] | UnsetType = UNSET
+    """Only for a night of a watch with `commits`: how each default branch stands."""
 
     @property
     def judged_cells(self) -> list[CellResult]:

@@ -30,6 +30,8 @@ class Watch:
     """For a matrix: the releases to run, by axis, and `target` if one was given."""
     from_versions: list[str]
     """For an upgrade check: the old releases that were given, each as NAME=VERSION."""
+    commits: bool
+    """Whether each night also tries the default branch."""
     schedule: str
     """A cron line, in UTC."""
     next_run: float

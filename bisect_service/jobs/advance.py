@@ -69,6 +69,7 @@ async def _context_of(database: Database, job: Job) -> PlanContext | None:
         operations=StoredOperations(digest, attempts),
         draft_files=await stored_files(database, job.repro_id) if options.draft else {},
         night_before=await watches.cells_before(database, job.id) if options.nightly else None,
+        branches_before=await watches.branches_before(database, job.id) if search_space.newest else (),
     )
 
 

@@ -17,6 +17,7 @@ from bisect_service.domain.job import Job
 from bisect_service.domain.options import JobOptions
 from bisect_service.domain.results import Result
 from bisect_service.domain.transcript import Entry
+from bisect_service.jobs.repositories import with_repository
 from bisect_service.jobs.stored import stored_repro
 from bisect_service.outcome.parsed_run import parse_run
 from bisect_service.planners.registry import KINDS, resolve_releases
@@ -58,12 +59,14 @@ async def begin(database: Database, job: Job, services: JobStartServices) -> Non
     catalog, notes = await _list_releases(repro, options, partial(services.releases, afresh=options.nightly))
     search_space = _resolved(repro, options, catalog, [*(job.progress or Result()).notes, *notes])
     searched = [release for line in search_space.axes.values() for release in line]
+    repositories = with_repository(repro, options, services.repositories) if options.commits else ()
     search_space = replace(
         search_space,
         complete=tuple(each for each in catalog if services.is_complete(each, engine)),
         fetch_sizes={release.sha256: services.fetch_size(release) for release in searched},
         slots=services.slots,
-        repositories=_with_repository(repro, services.repositories) if options.commits else (),
+        repositories=repositories,
+        newest=tuple(catalog[name][-1] for name in repositories if options.nightly),
     )
     reported = search_space.candidates[0]
     if KINDS[options.kind].refuses_bad_syntax_itself and not repro.has_doubtful_syntax:
@@ -72,17 +75,6 @@ async def begin(database: Database, job: Job, services: JobStartServices) -> Non
         services.warm(repro.experiment, reported)
         await _check_syntax(repro, services, reported.terraform, catalog[reported.terraform.product][-1])
     await jobs.begin(database, job.id, to_json(search_space))
-
-
-def _with_repository(repro: Repro, repositories: Collection[str]) -> tuple[str, ...]:
-    """Those of the repro's components that have a repository. Raises InputError if none has."""
-    names = [engine_of(repro), *repro.providers]
-    if not (found := tuple(name for name in names if name in repositories)):
-        raise InputError(
-            f"commits need a repository of {' or '.join(names)}. Give --git PATH to a command that runs "
-            "here; a service takes only those that its operator lists in TFBISECT_REPOSITORIES"
-        )
-    return found
 
 
 async def check_selection(repro: Repro, options: JobOptions, releases: Releases) -> None:

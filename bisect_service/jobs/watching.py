@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -16,11 +17,13 @@ from bisect_service.domain.options import JobOptions
 from bisect_service.domain.results import MatrixResult
 from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.domain.watches import UpgradeMemory, Watch, watch_url
+from bisect_service.jobs.repositories import with_repository
 from bisect_service.jobs.start import Releases, check_selection
 from bisect_service.jobs.stored import stored_files, stored_repro
 from bisect_service.jobs.submit import Submission, cancel, check_submission, new_job_for
 from bisect_service.planners.nightly_upgrade import compare_upgrades, unstated_releases
 from bisect_service.planners.search_space import SearchSpace
+from bisect_service.report.branches import remembered_branches
 from bisect_service.report.changes import remembered
 from bisect_service.store import jobs, owners, repros, watches
 from bisect_service.store.database import Database, DatabaseFault, DatabaseOutage
@@ -40,8 +43,18 @@ def next_run(schedule: str, after: float) -> float:
         raise InputError(f"the schedule is not a cron line such as {DEFAULT_SCHEDULE!r}: {cause}") from None
 
 
-async def add_watch(database: Database, submission: Submission, schedule: str, releases: Releases) -> Watch:
-    """`submission` is of the matrix or the upgrade to run. Adding the same watch again changes nothing."""
+async def add_watch(
+    database: Database,
+    submission: Submission,
+    schedule: str,
+    releases: Releases,
+    *,
+    commits_in: Collection[str] | None = None,
+) -> Watch:
+    """`submission` is of the matrix or the upgrade to run. Adding the same watch again changes nothing.
+
+    For a watch that tries default branches, `commits_in` gives the components that have a repository.
+    """
     options, repro, now = submission.options, submission.repro, time.time()
     assert repro and options.kind in ("matrix", "upgrade")
     selectors = {str(axis): selector for axis, selector in options.selectors.items()}
@@ -52,7 +65,13 @@ async def add_watch(database: Database, submission: Submission, schedule: str, r
     schedule = " ".join(schedule.split())
     given = options.from_versions
     from_versions = sorted([given] if isinstance(given, str) else given)
-    runs = {"selectors": selectors} if options.kind == "matrix" else {"from_versions": from_versions}
+    runs: dict[str, object] = (
+        {"selectors": selectors} if options.kind == "matrix" else {"from_versions": from_versions}
+    )
+    if commits_in is not None:
+        if options.kind != "matrix":
+            raise InputError("commits belongs to a watch of a matrix, not of an upgrade")
+        runs["commits"] = True
     watch_id = digest_of({"repro_id": submission.repro_id, **runs, "schedule": schedule})[:16]
     watch = Watch(
         id=watch_id,
@@ -63,10 +82,13 @@ async def add_watch(database: Database, submission: Submission, schedule: str, r
         kind=options.kind,
         selectors=selectors,
         from_versions=from_versions,
+        commits=commits_in is not None,
         schedule=schedule,
         next_run=next_run(schedule, now),
         created_at=now,
     )
+    if commits_in is not None:
+        with_repository(repro, _options_of(watch), commits_in)
     await check_selection(repro, _options_of(watch), releases)
     await repros.add(database, submission.repro_id, repro.title, submission.archive)
     await watches.add(database, watch)
@@ -123,8 +145,16 @@ async def close_ended(database: Database, notify: bool) -> None:
 
 async def _close_matrix(database: Database, job: Job, result: MatrixResult, notify: bool) -> None:
     cells = remembered(await watches.cells_before(database, job.id), result.cells)
+    branches = remembered_branches(await watches.branches_before(database, job.id), result.branches or ())
     await watches.close_night(
-        database, job.id, "done", result.summary, changes=result.changes or (), cells=cells, notify=notify
+        database,
+        job.id,
+        "done",
+        result.summary,
+        changes=result.changes or (),
+        cells=cells,
+        branches=branches,
+        notify=notify,
     )
 
 
@@ -151,7 +181,9 @@ async def _start(database: Database, watch: Watch, following: float, owner: str 
         options = replace(options, from_versions=(*watch.from_versions, *memory.first_releases))
     files = await stored_files(database, watch.repro)
     submission = await asyncio.to_thread(check_submission, files, options)
-    new_job = new_job_for(replace(submission, repro_id=watch.repro, folder=watch.folder), PRIORITY, owner)
+    options = replace(submission.options, commits=watch.commits)  # which no other matrix takes
+    submission = replace(submission, repro_id=watch.repro, folder=watch.folder, options=options)
+    new_job = new_job_for(submission, PRIORITY, owner)
     return new_job.job.id if await watches.open_night(database, watch, following, new_job) else None
 
 

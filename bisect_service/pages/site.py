@@ -15,7 +15,7 @@ from bisect_service.domain.experiment import Link
 from bisect_service.domain.history import History, UpgradeCheck
 from bisect_service.domain.job import RESULT_TYPES, Job
 from bisect_service.domain.listings import ListedCell, ListedJob, ListedRun
-from bisect_service.domain.results import Result
+from bisect_service.domain.results import BisectResult, MatrixResult, Result
 from bisect_service.domain.revisions import is_local, revision
 from bisect_service.domain.transcript import Entry
 from bisect_service.domain.watches import Night
@@ -28,11 +28,13 @@ from bisect_service.pages.job_words import JobRow, job_heading, job_row
 from bisect_service.pages.links import Links
 from bisect_service.report import advice, emulator, predictions, ranges, summary, upgrades
 from bisect_service.report.bisection import provisional_lines
-from bisect_service.report.commits import edge_reports
+from bisect_service.report.branches import branch_report
+from bisect_service.report.commits import EdgeReport, edge_reports
 from bisect_service.report.compat import Compat
 from bisect_service.report.markdown import as_markdown, compare_url
 from bisect_service.store import answers, listings, repros, results, runs, watches
 from bisect_service.store.database import Database
+from bisect_service.store.jobs import get as stored_job
 from bisect_service.store.paging import EVERYTHING, First
 
 POLICY = (
@@ -69,6 +71,7 @@ def _environment() -> Environment:
         name_of,
         predictions.predicted_ranges,
         provisional_lines,
+        branch_report,
         edge_reports,
         ranges.describe,
         ranges.ranges_of_axis,
@@ -108,12 +111,14 @@ class Site:
     links: Links = field(default_factory=Links)
     only_public: bool = False
     signed_in: bool = False
+    repositories: tuple[str, ...] = ()  # the components whose commits a job may ask for
 
     def render(self, template: str, **data: Any) -> str:
         viewer = {
             "links": self.links,
             "can_write": self.links.live and not self.only_public,
             "signed_in": self.signed_in,
+            "repositories": self.repositories,
         }
         return _environment().get_template(template).render(viewer | data)
 
@@ -135,7 +140,16 @@ class Site:
             found=found[:_MAX_LISTED] if self.links.live else searched,
             jobs=await self._job_rows(recent.rows),
             bugs=await results.bug_counts(database, only_public=self.only_public),
-            **{"examples": {}, "problem": None, "pasted": "", "spec": "", "old": "", "new": ""} | form,
+            **{
+                "examples": {},
+                "problem": None,
+                "pasted": "",
+                "spec": "",
+                "old": "",
+                "new": "",
+                "commits": False,
+            }
+            | form,
         )
 
     async def job(self, job: Job) -> str:
@@ -174,6 +188,7 @@ class Site:
             files={path: _text_of(data) for path, data in files.items()} | (edits or {}),
             targets={path: data.target for path, data in files.items() if isinstance(data, Link)},
             jobs=rows,
+            commits=await self._commits(jobs.rows),
             watches=watching.rows,
             problem=problem,
         )
@@ -276,6 +291,21 @@ class Site:
         linked = [job for job in jobs if self.links.live or job.state == "done"]
         found = await answers.of_jobs(self.database, [job.id for job in linked])
         return [job_row(job, found.get(job.id)) for job in linked]
+
+    async def _commits(self, jobs: list[ListedJob]) -> list[EdgeReport]:
+        """What the latest bisect and the latest night that built commits say of them."""
+        latest = {job.kind: job for job in reversed(jobs) if job.options.commits and job.state == "done"}
+        reports: list[EdgeReport] = []
+        for kind in sorted(latest):
+            job = await stored_job(self.database, latest[kind].id)
+            match job and job.result:
+                case BisectResult(axes=axes):
+                    reports += [
+                        each for axis in axes.values() if axis.commits for each in edge_reports(axis.commits)
+                    ]
+                case MatrixResult(branches=branches):
+                    reports += map(branch_report, branches or ())
+        return reports
 
     async def _leading(self, repro_id: str) -> History | None:
         """The history along which the repro both passes and fails, or else that of what is under test."""

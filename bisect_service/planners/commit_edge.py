@@ -33,6 +33,7 @@ class _Tried:
     why_not: str | None = None  # why it is neither good nor bad
     requests: list[Request] = field(default_factory=list)
     is_built: bool = False
+    cell: JudgedCell | None = None  # if it has a verdict
 
 
 class EdgeSearch:
@@ -43,19 +44,19 @@ class EdgeSearch:
         context: PlanContext,
         reproduction: Reproduction,
         older: Release,
-        failing: JudgedCell,
+        failing: JudgedCell | None,
         before: Verdict,
     ) -> None:
-        """`older` is the release before the edge, whose verdict is `before`. `failing` shows the failure."""
+        """`older` is the release before the edge, whose verdict is `before`. `failing` gives the clues."""
         self._context, self._reproduction = context, reproduction
         self._older, self._before = older, before
-        assert failing.shown
-        self._failing_run = failing.shown.id
+        self._failing_run = failing.shown.id if failing and failing.shown else None
         flakiness = context.evidence.flakiness(reproduction.minimum_mode, reproduction.cell.bug)
         self._passes = max(flakiness.passes_needed, MIN_PASSES)
         self._tried: dict[str, _Tried] = {}  # by content, so that commits that compile alike are one build
         self._skipped: dict[str, SkippedCommit] = {}
         self.so_far = CommitEdge(state="searching")
+        self.head_cell: JudgedCell | None = None  # once `head` has given a verdict
 
     def up_to(self, newer: Release) -> CommitEdge:
         """The commit between the older release and this one."""
@@ -68,6 +69,7 @@ class EdgeSearch:
             self.so_far = CommitEdge(state="unknown", reason=chain.problem)
             return None
         commit, tried = chain.commits[-1], self._settled(chain, len(chain.commits) - 1)
+        self.head_cell = tried.cell
         return BranchHead(
             commit=commit.id,
             subject=commit.subject,
@@ -79,6 +81,10 @@ class EdgeSearch:
     def up_to_head(self) -> CommitEdge:
         """The commit between the older release and the head of the default branch."""
         return self._result(self._chain(self._older.version, None))
+
+    def up_to_commit(self, commit: str) -> CommitEdge:
+        """The commit between the older release and the one with this id."""
+        return self._result(self._chain(self._older.version, commit))
 
     def _result(self, chain: Chain) -> CommitEdge:
         if not chain.commits:
@@ -243,7 +249,7 @@ class EdgeSearch:
         why_not = (
             f"it fails in another way: {reading.headline}" if reading and cell.verdict == "other" else None
         )
-        return _Tried(cell.verdict, why_not, is_built=True)
+        return _Tried(cell.verdict, why_not, is_built=True, cell=cell)
 
 
 def _starts_of_stages(chain: Chain) -> list[int]:

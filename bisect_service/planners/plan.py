@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec import UNSET, UnsetType
 
 from bisect_service.domain.cells import CellVerdict, Verdict
+from bisect_service.domain.commits import BranchCheck
 from bisect_service.domain.experiment import Mode, Release
 from bisect_service.domain.operations import Request
 from bisect_service.domain.options import JobOptions
@@ -63,6 +64,7 @@ class PlanContext:
     operations: StoredOperations = field(default_factory=StoredOperations)
     draft_files: Files = field(default_factory=dict)  # only for a job that starts from a report
     night_before: list[CellVerdict] | None = None  # only for a night that is not its watch's first
+    branches_before: Sequence[BranchCheck] = ()  # only for a night: as the earlier ones left them
     # From a component's releases and the reported one's position, where the model expects the edges.
     hints: Callable[[Sequence[Release], int], list[int]] = _no_hints
 

@@ -26,6 +26,7 @@ class SearchSpace:
     # What fetching each release adds to the cache, in bytes by its digest. One that is there adds nothing.
     fetch_sizes: Mapping[str, int] = field(default_factory=dict)
     repositories: tuple[str, ...] = ()  # the components whose commits can be built
+    newest: tuple[Release, ...] = ()  # for a night, the newest release of each of those
     slots: int = 1  # the runs that a worker makes at once
     reads_clock: bool = False  # so what an earlier job saw may no longer hold
     # For bisect, each component that the repro has a good version of: the releases from that to the reported.

@@ -45,8 +45,11 @@ def changes_between(before: Sequence[CellVerdict], cells: Sequence[CellResult]) 
     causes = [
         cause for cause in groups if cause.kind != "new" or (cause.component, cause.version) not in eventful
     ]
-    causes.sort(key=lambda cause: _MOST_PRESSING_FIRST.index(cause.kind))
-    return [_change(cause, groups[cause]) for cause in causes]
+    return most_pressing_first([_change(cause, groups[cause]) for cause in causes])
+
+
+def most_pressing_first(changes: Sequence[Change]) -> list[Change]:
+    return sorted(changes, key=lambda change: _MOST_PRESSING_FIRST.index(change.kind))
 
 
 def _changed(

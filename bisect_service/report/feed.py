@@ -25,7 +25,9 @@ def night_title(night: Night) -> str:
 
 def night_lines(night: Night) -> list[str]:
     """One line for each change that a night found."""
-    return [" ".join(filter(None, (change.text, change.headline))) for change in night.changes]
+    return [
+        " ".join(filter(None, (each.text, each.headline, each.pull_request_url))) for each in night.changes
+    ]
 
 
 def as_atom(nights: Sequence[Night], base_url: str) -> bytes:
@@ -55,10 +57,10 @@ def as_atom(nights: Sequence[Night], base_url: str) -> bytes:
 
 
 def as_message(night: Night, base_url: str | None) -> Json:
-    """Chat services show `text`, and would take what is in angle brackets for a link or a mention."""
+    """Chat services show `text`, and must take no title or commit's subject for a link or a mention."""
     link = f"{base_url}/jobs/{night.id}" if base_url else None
     words = "\n".join([name_of_watched(night), *night_lines(night)])
-    text = html.escape(words, quote=False).replace("@", "@\u2060")
+    text = html.escape(words, quote=False).replace("@", "@\u2060").replace("](", "]\u2060(")
     return {"text": "\n".join(filter(None, [text, link])), "url": link, "night": to_json(night)}
 
 

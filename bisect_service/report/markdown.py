@@ -23,6 +23,7 @@ from bisect_service.domain.revisions import is_local, revision
 from bisect_service.domain.transcript import Entry
 from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.text import flatten
+from bisect_service.report.branches import branch_report
 from bisect_service.report.commits import EdgeReport, edge_reports
 from bisect_service.report.predictions import predicted_ranges
 from bisect_service.report.ranges import Range, ranges_of_axis, ranges_of_matrix, versions_of
@@ -67,6 +68,7 @@ def _body(result: Result) -> Iterator[str]:
             yield from _last_output(result.output or [])
         case MatrixResult():
             yield from (_table(title, ranges) for title, ranges in ranges_of_matrix(result).items())
+            yield from (_commit(branch_report(each)) for each in result.branches or () if each.edge)
         case RunResult():
             yield from _last_output(result.output or [])
         case PredictResult():

@@ -17,6 +17,7 @@ from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.emulator import some_operations
 from bisect_service.outcome.text import counted
 from bisect_service.report.bisection import bisect_remarks, bisect_summary
+from bisect_service.report.branches import branch_report
 from bisect_service.report.commits import commit_sentences
 from bisect_service.report.emulator import emulator_remarks, with_emulator
 from bisect_service.report.predictions import model_remarks, prediction_summary, workaround_lines
@@ -45,7 +46,9 @@ def _summary(result: Result) -> str:
                 return _not_bisected(result.reported)
             return " ".join([bisect_summary(result), *commit_sentences(result)])
         case MatrixResult():
-            return _tally(result)
+            return " ".join(
+                [_tally(result), *(branch_report(each).headline for each in result.branches or ())]
+            )
         case RunResult():
             return _cell_summary(result)
         case PredictResult():

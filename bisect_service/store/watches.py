@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Select, Update, exists, or_, select
 
 from bisect_service.domain.cells import CellVerdict
+from bisect_service.domain.commits import BranchCheck
 from bisect_service.domain.documents import from_json, to_json
 from bisect_service.domain.job import ACTIVE, State
 from bisect_service.domain.listings import job_url
@@ -37,6 +38,7 @@ async def add(database: Database, watch: Watch) -> None:
         "kind": watch.kind,
         "selectors": watch.selectors,
         "from_versions": watch.from_versions,
+        "commits": watch.commits,
         "schedule": watch.schedule,
         "next_run": watch.next_run,
         "created_at": watch.created_at,
@@ -102,9 +104,14 @@ async def open_night(database: Database, watch: Watch, next_run: float, new_job:
 
 async def cells_before(database: Database, night_id: str) -> list[CellVerdict] | None:
     """The cells as of the latest finished night of the same watch. None if this is its first."""
-    watch = select(nights.c.watch_id).where(nights.c.id == night_id).scalar_subquery()
-    stored = await _as_last_finished(database, nights.c.cells, watch)
+    stored = await _as_last_finished(database, nights.c.cells, _watch_of(night_id))
     return None if stored is None else from_json(list[CellVerdict], stored)
+
+
+async def branches_before(database: Database, night_id: str) -> list[BranchCheck]:
+    """The default branches as the latest finished night of the same watch left them."""
+    stored = await _as_last_finished(database, nights.c.branches, _watch_of(night_id))
+    return from_json(list[BranchCheck], stored or [])
 
 
 async def upgrade_memory(database: Database, watch_id: str) -> UpgradeMemory | None:
@@ -129,6 +136,7 @@ async def close_night(
     changes: Sequence[Change] = (),
     cells: Sequence[CellVerdict] | None = None,
     upgrade: UpgradeMemory | None = None,
+    branches: Sequence[BranchCheck] = (),
     notify: bool = False,
 ) -> None:
     """Records how an open night ended. With `notify`, any changes wait to be sent to the webhook."""
@@ -140,6 +148,7 @@ async def close_night(
         changes=to_json(changes or None),  # `list_nights` knows a quiet night by the null
         cells=to_json(cells),
         upgrade=to_json(upgrade),
+        branches=to_json(branches or None),
         deliver_at=now if notify and changes else None,
     )
     release = watches.update().where(watches.c.open_night == night_id).values(open_night=None)
@@ -203,11 +212,15 @@ async def _as_last_finished(
     return rows[0][column.name] if rows else None
 
 
+def _watch_of(night_id: str) -> ColumnElement[str]:
+    return select(nights.c.watch_id).where(nights.c.id == night_id).scalar_subquery()
+
+
 def _watches(only_public: bool, repro_id: str | None = None) -> Select[*tuple[Any, ...]]:
     """The watches that a caller may see, of one repro or of all."""
     return (
         select(*watches.c["id", "kind", "selectors", "from_versions", "schedule", "next_run", "created_at"])
-        .add_columns(watches.c.repro_id.label("repro"), repros.c.title)
+        .add_columns(watches.c.commits, watches.c.repro_id.label("repro"), repros.c.title)
         .add_columns(private(watches.c.folder, only_public))
         .join_from(watches, repros)
         .where(_of_repro(repro_id, only_public))

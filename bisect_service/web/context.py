@@ -8,6 +8,7 @@ from aiohttp import web
 
 from bisect_service.domain.job import Job
 from bisect_service.jobs.follow import JobEvents
+from bisect_service.jobs.repositories import with_repository
 from bisect_service.jobs.start import Releases
 from bisect_service.jobs.submit import QueueFull, Submission, submit_all
 from bisect_service.settings import Settings
@@ -29,8 +30,15 @@ class Service:
     def has_webhook(self) -> bool:
         return bool(self.settings and self.settings.webhook_url)
 
+    @property
+    def repositories(self) -> tuple[str, ...]:
+        """The components that the operator has listed a repository of. No handler needs its address."""
+        return tuple(self.settings.repositories) if self.settings else ()
+
     async def submit(self, submission: Submission) -> Job:
         """Stores a job and tells the workers. Jobs that arrive together share one transaction."""
+        if submission.repro and submission.options.commits:
+            with_repository(submission.repro, submission.options, self.repositories)
         job = await self._intake(submission)
         if job is None:
             raise QueueFull

@@ -40,13 +40,16 @@ async def submit(call: Call) -> web.Response:
     typed = {name: form.get(name, "").replace("\r\n", "\n") for name in ("pasted", "spec", "old", "new")}
     try:
         options = _asked_for(form.get("kind"), typed["old"], typed["new"])
+        options = replace(options, commits="commits" in form)
         submission = await asyncio.to_thread(
             _submission, options, form.get("example"), typed["pasted"], typed["spec"], uploads
         )
         job = await call.service.submit(submission)
         return see_other(f"/jobs/{job.id}")
     except InputError as error:
-        shown = await site_for(call).home(problem=str(error), examples=example_titles(), **typed)
+        shown = await site_for(call).home(
+            problem=str(error), examples=example_titles(), commits="commits" in form, **typed
+        )
         return page(shown, 413 if isinstance(error, LimitError) else 400)
 
 
@@ -75,7 +78,8 @@ async def run_again(call: Call) -> web.Response:
 
 @routes.post("/repros/{id}/watch", media=HTML)
 async def watch(call: Call) -> web.Response:
-    return await _watch(call, call.id, Options("matrix"))
+    form, _ = await read_form(call)
+    return await _watch(call, call.id, Options("matrix"), commits="commits" in form)
 
 
 @routes.post("/jobs/{id}/watch", media=HTML)
@@ -127,10 +131,15 @@ async def sign_out_from_page(call: Call) -> web.Response:
     return response
 
 
-async def _watch(call: Call, repro_id: str, options: Options, folder: str | None = None) -> web.Response:
+async def _watch(
+    call: Call, repro_id: str, options: Options, folder: str | None = None, *, commits: bool = False
+) -> web.Response:
     files = await stored_files(call.database, repro_id)
     submission = replace(await asyncio.to_thread(check_submission, files, options), folder=folder)
-    await watching.add_watch(call.database, submission, watching.DEFAULT_SCHEDULE, call.service.releases)
+    commits_in = call.service.repositories if commits else None
+    await watching.add_watch(
+        call.database, submission, watching.DEFAULT_SCHEDULE, call.service.releases, commits_in=commits_in
+    )
     return see_other("/nightly")
 
 

@@ -16,7 +16,12 @@ HTML = "text/html"
 def site_for(call: Call) -> Site:
     """The pages as this caller may see them."""
     caller = call.request.get(CALLER, Caller(only_public=True))
-    return Site(call.database, only_public=caller.only_public, signed_in=caller.token_id is not None)
+    return Site(
+        call.database,
+        only_public=caller.only_public,
+        signed_in=caller.token_id is not None,
+        repositories=call.service.repositories,
+    )
 
 
 def page(text: str | None, status: int = 200, media: str = HTML) -> web.Response:

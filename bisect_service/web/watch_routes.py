@@ -43,6 +43,8 @@ class WatchOptions:
     """The releases of Kubernetes to run."""
     target: str | None = None
     """The provider that `provider` selects releases of, where the repro has several."""
+    commits: bool = False
+    """For a matrix: also try the default branch, in a repository that the operator has listed."""
     schedule: str = Field(default=DEFAULT_SCHEDULE, max_length=200)
     """A cron line, in UTC."""
     folder: FolderName | None = None
@@ -89,7 +91,10 @@ async def add_watch(call: Call) -> Watch:
     )
     submission = await submission_of(call, options, asked.files, asked.repro, uploads, asked.links)
     submission = replace(submission, folder=asked.folder)
-    return await watching.add_watch(call.database, submission, asked.schedule, call.service.releases)
+    commits_in = call.service.repositories if asked.commits else None
+    return await watching.add_watch(
+        call.database, submission, asked.schedule, call.service.releases, commits_in=commits_in
+    )
 
 
 @routes.get(WATCHES, Access.PUBLIC)

@@ -12,9 +12,11 @@ from workers.source.repositories import open_repository, place_of
 
 
 async def list_commits(order: ListCommits, work: OperationWork) -> Chain:
-    transcript = await runs.transcript_of(work.database, order.failing_run)
+    failure = ""
+    if order.failing_run is not None:
+        failure = (await runs.transcript_of(work.database, order.failing_run))[-1].output
     sources = (data for path, data in work.repro.experiment.files.items() if path.endswith(CONFIG_SUFFIXES))
-    clues = Clues.of(transcript[-1].output, b"\n".join(sources).decode(errors="replace"))
+    clues = Clues.of(failure, b"\n".join(sources).decode(errors="replace"))
     async with open_repository(
         place_of(order.component, work.toolchains), work.toolchains, fetch=True
     ) as repository:

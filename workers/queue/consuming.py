@@ -1,11 +1,12 @@
 """The half of a worker that claims tasks, carries them out and stores what they give."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
-from bisect_service.domain.errors import Fault
+from bisect_service.domain.errors import Fault, OperatorsFault
 from bisect_service.jobs.stored import stored_repro
 from bisect_service.store import tasks
 from bisect_service.store.database import Database, DatabaseFault, DatabaseOutage
@@ -20,6 +21,8 @@ from workers.queue.tools import WorkerTools
 _LOST = "the worker that ran this cell was lost"
 
 T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 
 class TaskConsumer:
@@ -79,7 +82,9 @@ class TaskConsumer:
             except (Fault, OSError) as error:
                 if not is_worth_retrying(error):
                     raise
-                self._supervisor.spawn(self._record_fault(task, str(error)))  # its pause holds no slot
+                self._supervisor.spawn(
+                    self._record_fault(task, self._words_for(error))
+                )  # its pause holds no slot
                 return True
         await self._follow_up(task)
         return True
@@ -102,6 +107,13 @@ class TaskConsumer:
             # A cell that timed out may only have been starved by its neighbours.
             transcript = await runner.run(experiment, task.toolset, task.mode, alone=True)
         return transcript
+
+    def _words_for(self, error: Exception) -> str:
+        """What is stored of a fault. A command's user is its own operator, and reads all of it."""
+        if self._only_job or not isinstance(error, OperatorsFault):
+            return str(error)
+        log.warning("a commit could not be had", extra={"cause": str(error)})
+        return error.in_public
 
     async def _record_fault(self, task: Task, fault: str) -> None:
         """Stores a fault after a pause, because the job asks for its next try as soon as it sees one."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bisect_service.addresses import without_passwords
 from bisect_service.commits.go_module import main_package
-from bisect_service.domain.errors import Fault
+from bisect_service.domain.errors import Fault, OperatorsFault
 from workers.agent.protocol import BUILD_CACHE, MODULES, OUTPUT, SCRATCH, SOURCE
 from workers.source.programs import run_program
 
@@ -27,6 +27,7 @@ _OF_THE_USERS_NETWORK = (
 # Inlining and debugging data take much of a compiler's time, and change nothing that a program does.
 _QUICK_BUILD = ("-gcflags=all=-l -dwarf=false", "-ldflags=-s -w", "-buildvcs=false")
 _MAX_MESSAGE = 300
+_NOT_FETCHED = "its modules could not be fetched"
 
 
 class DoesNotBuild(Fault):
@@ -56,11 +57,11 @@ async def download_modules(go_root: Path, source: Path, modules: Path, scratch: 
         path.chmod(0o644)
     if ran.status:
         is_the_commits_own = "checksum mismatch" in ran.errors or "errors parsing go.mod" in ran.errors
-        message = first_error(without_passwords(ran.errors))
+        message = first_error(without_passwords(ran.errors).replace(f"{source}/", ""))
         raise (
             DoesNotBuild(message)
             if is_the_commits_own
-            else Fault(f"its modules could not be fetched: {message}")
+            else OperatorsFault(f"{_NOT_FETCHED}: {message}", in_public=_NOT_FETCHED)
         )
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bisect_service.addresses import without_passwords
 from bisect_service.commits.compiled import CompiledFiles
-from bisect_service.domain.errors import Fault
+from bisect_service.domain.errors import Fault, OperatorsFault
 from bisect_service.domain.revisions import revision
 from bisect_service.release_lists import FULL_RELEASE
 from workers.source.programs import run_program
@@ -41,7 +41,8 @@ async def git(*arguments: str | Path, given: str = "", may_find_nothing: bool = 
     environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
     ran = await run_program(["git", *arguments], environment, given=given.encode())
     if ran.status and not (may_find_nothing and ran.status == 1):
-        raise Fault(f"git: {without_passwords(ran.errors)[:400]}")
+        said = without_passwords(ran.errors)[:400]
+        raise OperatorsFault(f"git: {said}", in_public="git could not read the repository")
     return ran.output
 
 

@@ -1,17 +1,18 @@
 """Watches, and what each night found."""
 
-from sqlalchemy import Column, Double, ForeignKey, Index, Integer, String, Table, Text
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, String, Table, Text, false
 
 from bisect_service.store.tables.base import JsonColumn, metadata
 
 watches = Table(
     "watches",
     metadata,
-    Column("id", String(64), primary_key=True),  # a digest of the next five
+    Column("id", String(64), primary_key=True),  # a digest of the next six
     Column("repro_id", ForeignKey("repros.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("kind", String(16), nullable=False, server_default="matrix"),
     Column("selectors", JsonColumn, nullable=False),
     Column("from_versions", JsonColumn, nullable=False, server_default="[]"),
+    Column("commits", Boolean, nullable=False, server_default=false()),
     Column("schedule", Text, nullable=False),
     Column("folder", Text),
     Column("next_run", Double, nullable=False, index=True),
@@ -32,6 +33,7 @@ nights = Table(
     Column("changes", JsonColumn),
     Column("cells", JsonColumn),  # what a matrix's next night is compared with
     Column("upgrade", JsonColumn),  # likewise for an upgrade check
+    Column("branches", JsonColumn),  # and for the default branches
     Column("deliver_at", Double, index=True),  # while the webhook has yet to hear of it
     Column("deliveries", Integer, nullable=False),  # attempts
     Index(None, "watch_id", "started_at"),
