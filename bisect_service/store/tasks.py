@@ -183,7 +183,7 @@ async def finish(database: Database, task: Task, product: object, fault: str | N
     Returns False if the task was withdrawn or finished already.
     """
     row: Row = {"cell_id": task.cell_id, "job_id": task.job_id, "fault": fault, "finished_at": time.time()}
-    encoded = None if product is None else compress(product)
+    encoded = compress(product) if fault is None else None  # an operation's output may be None
     if task.operation:
         row |= {"operation": task.operation.key, "document": encoded}
     else:
