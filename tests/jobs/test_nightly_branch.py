@@ -69,7 +69,8 @@ class Branch:
 
     async def perform(self, task):
         if task.operation is None:
-            return await perform(self.database, task, self.run)
+            await perform(self.database, task, self.run)
+            return
         try:
             await tasks.finish(self.database, task, self.operate(task.operation), None)
         except Fault as fault:
