@@ -1,5 +1,7 @@
+import asyncio
 import dataclasses
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,12 +13,13 @@ from bisect_service.store.database import Database
 from bisect_service.web.app import create_app
 from bisect_service.web.context import Service
 from tests.scripted import ScriptedServices
+from tests.toy_history import cache_for_builds
 
 ENGINES = ("sqlite", "postgresql")
 # A test that uses one of these fixtures, or has the mark `real`, runs downloaded binaries.
 REAL_FIXTURES = {
     *("program", "site", "sandbox", "docker_answers", "lab", "default_lab"),
-    *("recorder", "real", "postgresql", "redis"),
+    *("recorder", "real", "postgresql", "redis", "build_cache"),
 }
 
 
@@ -120,6 +123,22 @@ def sandbox(request, docker_answers):
 @pytest.fixture
 def sandboxed_settings(settings, sandbox):
     return dataclasses.replace(settings, sandbox=sandbox)
+
+
+@pytest.fixture(scope="session")
+def cache_with_go(machine_settings, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+    asyncio.run(cache_for_builds(machine_settings, folder))
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def build_cache(cache_with_go):
+    """A cache with no build in it. What Go compiled for earlier tests stays, since that takes the time."""
+    for build in cache_with_go.glob("tools/*-build-*"):
+        shutil.rmtree(build)
+    return cache_with_go
 
 
 @pytest.fixture

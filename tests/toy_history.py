@@ -35,6 +35,8 @@ func main() {
 """
 DOES_NOT_BUILD = {"unfinished.go": "package main\n\nvar unfinished = missing\n"}
 BUILDS_AGAIN = {"unfinished.go": None}
+# For tests that stop a build. None of them lets it end, so Go's cache never has all these packages.
+SLOW_TO_BUILD = {"slow.go": 'package main\n\nimport (\n\t_ "go/types"\n\t_ "net/rpc"\n)\n'}
 
 
 def handing_over_to(version):

@@ -61,22 +61,27 @@ def list_cache(as_json: bool) -> None:
 
 @cache.command()
 @click.option("--older-than", default=30, metavar="DAYS", type=click.IntRange(0), show_default=True)
-@click.option("--all", "everything", is_flag=True, help="Every release, however lately used.")
+@click.option("--all", "everything", is_flag=True, help="Everything, however lately used.")
 @json_option
 def prune(older_than: int, everything: bool, as_json: bool) -> None:
-    """Remove releases that have not been used lately. Those in use now stay."""
+    """Remove releases, builds and clones that have not been used lately. Those in use now stay."""
     from workers.toolchains.cache import Toolchains
 
     toolchains = Toolchains(Settings.from_environment())
     toolchains.space.remove_unfinished()
-    cache_dir = toolchains.tools
     before = time.time() - (0 if everything else older_than * 86400)
-    removed = [item for item in cache_dir.items() if item.last_used <= before and cache_dir.remove(item.name)]
+    removed = [
+        item
+        for part in toolchains.space.parts
+        if part.evictable
+        for item in part.items()
+        if item.last_used <= before and part.remove(item.name)
+    ]
     freed = sum(item.bytes for item in removed)
     if as_json:
         click.echo(json.dumps({"removed": [item.name for item in removed], "bytes": freed}))
     else:
-        click.echo(f"Removed {len(removed)} of the cached releases, {freed / 1e6:.0f} MB.")
+        click.echo(f"Removed {len(removed)} of the cache's folders, {freed / 1e6:.0f} MB.")
 
 
 COMMANDS = (doctor, cache)

@@ -24,7 +24,7 @@ class CompiledFiles:
     def __init__(self, directives: Iterable[tuple[str, str]] = ()) -> None:
         """`directives` are the commit's `//go:embed` lines, each after the path of its file."""
         patterns = [
-            translate(posixpath.join(posixpath.dirname(path), "".join(parts).removeprefix("all:")) + below)
+            re.escape(path[: path.rfind("/") + 1]) + translate("".join(parts).removeprefix("all:") + below)
             for path, line in directives
             if _is_source(path)
             for parts in _PATTERN.findall(line.partition("go:embed")[2])

@@ -48,7 +48,7 @@ class CommitEdge:
     commit: str | None = None
     """The culprit's id. Null unless it was found."""
     parent: str | None = None
-    """The id of its first parent."""
+    """The id of the parent that behaves otherwise. Of a merge, that is nearly always the first."""
     subject: str | None = None
     """The first line of its message."""
     pull_request: int | None = None

@@ -10,7 +10,7 @@ class Commit:
     """One commit. Its changes are those against its first parent."""
 
     id: str
-    parents: tuple[str, ...]
+    parents: tuple[str, ...]  # the first is its neighbour in the chain
     subject: str
     files: tuple[str, ...]  # the first of those that it changes, with the compiled ones before the rest
     file_count: int

@@ -28,6 +28,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def as_sentence(text: str) -> str:
+    """The text with a full stop, which a quoted message at its end may lack."""
+    return text if text.endswith(".") else f"{text}."
+
+
 def shorten(line: str, limit: int) -> str:
     """A line cut to at most `limit` characters, with dots where it was cut."""
     return line if len(line) <= limit else line[: limit - 3].rstrip() + "..."

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import TypeVar
 
-from bisect_service.commits.messages import pull_request_in
+from bisect_service.commits.messages import is_backport, pull_request_in
 from bisect_service.commits.narrowing import Side, Stage, bounds, contradicting_end, next_stage
 from bisect_service.domain.cells import Verdict
 from bisect_service.domain.commits import SHORT_ID, BranchHead, CommitEdge, SkippedCommit
@@ -91,6 +91,8 @@ class EdgeSearch:
             return CommitEdge(state="unknown", reason=chain.problem)
         self.so_far = replace(self.so_far, suspects=chain.suspects, commits=len(chain.commits) - 1)
         edge = self._narrowed(chain)
+        if edge.only_in_older:
+            edge = self._since_original(chain, edge)
         return replace(
             edge,
             suspects=chain.suspects,
@@ -98,6 +100,15 @@ class EdgeSearch:
             builds=self._builds,
             skipped=list(self._skipped.values()),
         )
+
+    def _since_original(self, chain: Chain, edge: CommitEdge) -> CommitEdge:
+        """Where the older branch's commit is a backport, the newer branch had it too, and later undid it."""
+        assert edge.subject is not None
+        for position, commit in enumerate(chain.commits):
+            if position > chain.fork and is_backport(edge.subject, commit.id, commit.subject):
+                later = self._narrowed(replace(chain, commits=chain.commits[position:], fork=0))
+                return later if later.state in ("found", "hidden") else edge
+        return edge
 
     @property
     def _builds(self) -> int:
@@ -119,7 +130,8 @@ class EdgeSearch:
             )
             return CommitEdge(state="no-difference", reason=reason)
         has_verdict = any(stage.side in ("before", "after") for stage in stages)
-        may_go_on = len(self._skipped) < (_MAX_SKIPPED if has_verdict else _MAX_SKIPPED_AT_FIRST)
+        can_work = any(tried.verdict in ("good", "bad") for tried in self._tried.values())
+        may_go_on = len(self._skipped) < (_MAX_SKIPPED if can_work else _MAX_SKIPPED_AT_FIRST)
         if may_go_on and (index := next_stage(stages)) is not None:
             self.so_far = replace(self.so_far, builds=self._builds, skipped=list(self._skipped.values()))
             self._settled(chain, starts[index])
@@ -139,9 +151,6 @@ class EdgeSearch:
         number = pull_request_in(commit.subject)
         if len(commit.parents) > 1 and not only_in_older and (inside := self._in_branch(commit)):
             return self._with_pull_request(inside, inside.pull_request or number)
-        released = FindRelease(self._context.evidence.job_id, self._older.product, commit.id)
-        with phase("Finding the release that has the commit"):
-            released_in = self._output_of(released)
         edge = CommitEdge(
             state="found",
             commit=commit.id,
@@ -149,10 +158,20 @@ class EdgeSearch:
             subject=commit.subject,
             files=list(commit.files),
             file_count=commit.file_count,
-            released_in=released_in and replace(self._older, version=released_in).label,
+            released_in=self._release_with(commit),
             only_in_older=only_in_older,
         )
         return self._with_pull_request(edge, number)
+
+    def _release_with(self, commit: Commit) -> str | None:
+        """The label of the first release that has a commit. The commit is worth naming even without it."""
+        finding = FindRelease(self._context.evidence.job_id, self._older.product, commit.id)
+        try:
+            with phase("Finding the release that has the commit"):
+                version = self._output_of(finding)
+        except Fault:
+            return None
+        return version and replace(self._older, version=version).label
 
     def _in_branch(self, merge: Commit) -> CommitEdge | None:
         """The culprit among the commits that a merge brought. None if it is the merge itself.
@@ -168,7 +187,8 @@ class EdgeSearch:
         if edge.state == "unknown":  # nothing of the branch builds
             changing = [branch.commits[start].id for start in _starts_of_stages(branch)[1:]]
             return CommitEdge(state="hidden", candidates=[*changing, merge.id])
-        if edge.state == "hidden" and self._side_of(self._try(branch, len(branch.commits) - 1)) == "skipped":
+        sides = {self._side_of(self._try(branch, start)) for start in _starts_of_stages(branch)}
+        if edge.state == "hidden" and not {"before", "after"} <= sides:  # the branch was not seen to change
             return replace(edge, candidates=[*edge.candidates, merge.id])
         return None if edge.state == "no-difference" else edge
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bisect_service.domain.commits import SHORT_ID, BranchCheck, Standing
 from bisect_service.domain.components import name_of
 from bisect_service.domain.results import Change, ChangeKind
-from bisect_service.outcome.text import flatten
+from bisect_service.outcome.text import as_sentence, flatten
 from bisect_service.report.commits import EdgeReport, edge_report
 
 # A head that is like its release again, by how it stood and how it stands. Where a new release is what
@@ -32,7 +32,7 @@ def branch_report(check: BranchCheck) -> EdgeReport:
             "inconclusive": f"The result on {place}, is not that of {release}. {check.reason}",
             "unknown": f"No verdict on {place}: {check.reason}",
         }
-        return EdgeReport(flatten(f"{name}: {words[check.standing]}"), [])
+        return EdgeReport(as_sentence(flatten(f"{name}: {words[check.standing]}")), [])
     report = edge_report(check.edge, broke=check.standing == "broken", head=check.head)
     opening = "" if check.edge.state == "found" else f"{check.standing.capitalize()} on {place}. "
     details = [*filter(None, [check.headline]), *report.details]

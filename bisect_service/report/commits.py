@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bisect_service.domain.commits import SHORT_ID, AxisCommits, BranchHead, CommitEdge
 from bisect_service.domain.results import BisectResult
-from bisect_service.outcome.text import counted
+from bisect_service.outcome.text import as_sentence, counted
 
 _MAX_NAMED = 5
 
@@ -48,7 +48,7 @@ def edge_report(edge: CommitEdge, *, broke: bool, head: BranchHead | None = None
         details += guess_lines(edge)
     if edge.builds:
         details.append(f"{counted(edge.builds, 'build')} among {counted(edge.commits, 'commit')}.")
-    return EdgeReport(_headline(edge, broke, head), details, edge.pull_request_url)
+    return EdgeReport(as_sentence(_headline(edge, broke, head)), details, edge.pull_request_url)
 
 
 def guess_lines(edge: CommitEdge) -> list[str]:
@@ -69,7 +69,7 @@ def head_in_words(head: BranchHead) -> str:
     place = f"{head.branch}, at {head.commit[:SHORT_ID]}"
     if head.verdict in ("good", "bad"):
         return f"{'Good' if head.verdict == 'good' else 'Still bad'} on {place}."
-    return f"Whether it is fixed on {place} is not known: {head.why_not}"
+    return as_sentence(f"No verdict on {place}, since {head.why_not}")
 
 
 def _headline(edge: CommitEdge, broke: bool, head: BranchHead | None) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bisect_service.domain.components import name_of
 from bisect_service.domain.results import AxisResult, Result
 from bisect_service.outcome.emulator import some_operations
+from bisect_service.outcome.text import as_sentence
 
 ON_THE_EMULATOR = "It ran on an emulated AWS."
 NO_CLEARANCE = "A pass on the emulator does not clear a release on real AWS."
@@ -24,7 +25,7 @@ def with_emulator(summary: str, result: Result) -> str:
     """A summary that says so if the answer rests on the emulator, since it is often read on its own."""
     if not result.emulator or "emulator" in summary:
         return summary
-    return f"{summary if summary.endswith('.') else f'{summary}.'} {ON_THE_EMULATOR}"
+    return f"{as_sentence(summary)} {ON_THE_EMULATOR}"
 
 
 def emulator_remarks(result: Result) -> list[str]:

@@ -1,5 +1,6 @@
 """A service made of real processes, with a channel of its own on loopback."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -9,6 +10,9 @@ from pathlib import Path
 from urllib.request import Request, urlopen
 
 import pytest
+from sqlalchemy import text
+
+from bisect_service.store.database import Database
 
 PROGRAM = Path(sys.executable).with_name("tfbisect")
 
@@ -36,6 +40,14 @@ def ended(url, token=None, seconds=60):
         return job if job["state"] not in ("queued", "running") else None
 
     return eventually(look, seconds)
+
+
+def expire_leases(url):
+    async def write():
+        async with Database(url) as database, database.writing() as connection:
+            await connection.execute(text("UPDATE tasks SET lease_until = 1 WHERE lease_until IS NOT NULL"))
+
+    asyncio.run(write())
 
 
 class Site:

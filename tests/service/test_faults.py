@@ -13,7 +13,7 @@ from sqlalchemy import text
 
 from bench import services
 from bisect_service.store.database import Database
-from tests.service.conftest import call, ended, eventually
+from tests.service.conftest import call, ended, eventually, expire_leases
 from workers.queue.notifier import redis_broker
 
 RELEASES = ["1.5.7", "1.9.8", "1.10.2"]
@@ -53,14 +53,6 @@ def rows(url, sql):
             return await database.rows(text(sql))
 
     return asyncio.run(read())
-
-
-def expire_leases(url):
-    async def write():
-        async with Database(url) as database, database.writing() as connection:
-            await connection.execute(text("UPDATE tasks SET lease_until = 1 WHERE lease_until IS NOT NULL"))
-
-    asyncio.run(write())
 
 
 @pytest.fixture

@@ -1,12 +1,11 @@
 """A watch on a real service builds a real history's default branch."""
 
-import asyncio
 import json
 
 from tests import toy_history as toy
 
 
-def test_a_night_names_the_commit_that_broke_main_and_never_the_repository(site, machine_settings, tmp_path):
+def test_a_night_names_the_commit_that_broke_main_and_never_the_repository(site, build_cache, tmp_path):
     history, repro = toy.History(tmp_path / "operators-own"), tmp_path / "repro"
     history.begin()
     broke = history.commit("Move to the framework (#12)", toy.handing_over_to(toy.BAD))
@@ -15,7 +14,7 @@ def test_a_night_names_the_commit_that_broke_main_and_never_the_repository(site,
     for name, text in toy.REPRO.items():
         (repro / name).write_text(text.replace(toy.BAD, toy.GOOD))
     site.settings |= {
-        "cache": asyncio.run(toy.cache_for_builds(machine_settings, tmp_path / "cache")).cache,
+        "cache": build_cache,
         "releases": toy.RELEASES.partition(f" {toy.BAD}")[0],
     }
     _, url = site.start("serve", "--port", "0", repositories=f"{toy.PROVIDER}={history.folder}")

@@ -102,8 +102,7 @@ class Builder:
         if ran.exit_code is None:
             raise Fault(f"the build took more than {MAX_BUILD_SECONDS} s")
         if ran.exit_code:
-            is_of_the_machine = "signal: killed" in ran.output or "permission denied" in ran.output
-            raise (Fault if is_of_the_machine else go.DoesNotBuild)(go.first_error(ran.output))
+            raise go.failure_of(ran.exit_code, ran.output)
 
     @asynccontextmanager
     async def _repository_with(self, component: str, commit: str) -> AsyncIterator[Repository]:

@@ -25,19 +25,17 @@ async def list_chain(repository: Repository, older: str, newer: str | None, clue
     branch = None
     if newer is None:
         branch, newer = await repository.default_branch()
-    lines = []
+    ends = []
     for point in (older, newer):
         if (commit := await repository.commit_at(point)) is None:
             return Chain(problem=f"The repository has no tag v{point}. `git fetch --tags` may bring it.")
-        lines.append(await repository.first_parents(commit))
-    shared = set(lines[0]).intersection(lines[1])
-    if not shared:
+        ends.append(commit)
+    if (fork := await repository.fork_of(*ends)) is None:
         return Chain(problem="The two ends share no history here. If the clone is shallow, make it whole.")
-    fork = next(commit for commit in lines[0] if commit in shared)
-    sides = [line[: line.index(fork) + 1][::-1] for line in lines]
+    sides = [await repository.line(fork, end) for end in ends]
     if sum(map(len, sides)) > MAX_COMMITS:
         return Chain(problem=f"The commits between the two are past the limit of {MAX_COMMITS:,}.")
-    changelog = (await repository.text_of(lines[1][0], "CHANGELOG.md")).split("\n")[:_MAX_CHANGELOG_LINES]
+    changelog = (await repository.text_of(ends[1], "CHANGELOG.md")).split("\n")[:_MAX_CHANGELOG_LINES]
     walk = _Walk(repository, clues, changelog)
     on_older, on_newer = [await walk.along(side) for side in sides]
     commits = [*on_older[:0:-1], *on_newer]
@@ -64,9 +62,10 @@ class _Walk:
         self.reasons: dict[str, str] = {}  # why each commit looks likely
 
     async def along(self, ids: Sequence[str]) -> list[Commit]:
-        """`ids` start with the oldest, and each is the first parent of the next."""
+        """`ids` start with the oldest, and each is a parent of the next."""
         repository = self._repository
-        first, *later = await repository.headers(ids)
+        first, *headers = await repository.headers(ids)
+        later = [_after(parent, header) for parent, header in zip(ids, headers, strict=False)]
         changes, embedding, files = await asyncio.gather(
             repository.changes(later),
             repository.changes(later, of_embedding=True),
@@ -105,6 +104,11 @@ class _Walk:
         for (commit, _), content in zip(entries, contents, strict=True):
             notes[commit] += content.decode(errors="replace") + "\n"
         return notes
+
+
+def _after(parent: str, header: Header) -> Header:
+    """The commit with this parent as its first. A tag may be on the side that a merge names second."""
+    return header._replace(parents=(parent, *(each for each in header.parents if each != parent)))
 
 
 def _apply(changes: Changes, files: dict[str, str]) -> None:

@@ -37,9 +37,11 @@ async def open_repository(place: str, toolchains: Toolchains, *, fetch: bool) ->
     async def clone(folder: Path, scratch: Path) -> list[Path]:
         nonlocal is_new
         is_new = True
+        # Git writes down the address that it is given, so that one has no password.
+        signing_in = [f"--config-env=url.{place}.insteadOf=PUBLIC"] if place != public else []
+        options = ("--bare", "--quiet", "--template=")
         with toolchains.reporting(f"the repository {public}"):
-            await git("clone", "--bare", "--quiet", "--template=", "--", place, folder / "git")
-        await git("-C", folder / "git", "remote", "remove", "origin")  # which would keep a password on disk
+            await git(*signing_in, "clone", *options, "--", public, folder / "git", PUBLIC=public)
         return []
 
     with clones.hold(name):

@@ -35,10 +35,12 @@ class Header(NamedTuple):
     subject: str
 
 
-async def git(*arguments: str | Path, given: str = "", may_find_nothing: bool = False) -> bytes:
+async def git(
+    *arguments: str | Path, given: str = "", may_find_nothing: bool = False, **variables: str
+) -> bytes:
     """Returns git's output. Raises Fault if it fails, with no password in the message."""
     environment = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
-    environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+    environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **variables}
     ran = await run_program(["git", *arguments], environment, given=given.encode())
     if ran.status and not (may_find_nothing and ran.status == 1):
         said = without_passwords(ran.errors)[:400]
@@ -76,9 +78,18 @@ class Repository:
                 return re.sub(r"^refs/(heads|remotes/origin)/", "", branch), commit
         raise Fault("git: the repository has no branch")
 
-    async def first_parents(self, commit: str) -> list[str]:
-        """The commit and its line of first parents, the newest first."""
-        return (await self._text("rev-list", "--first-parent", commit, "--")).split()
+    async def fork_of(self, one: str, other: str) -> str | None:
+        """The newest commit that both have, if there is any."""
+        return await self._text("merge-base", one, other, may_find_nothing=True) or None
+
+    async def line(self, ancestor: str, commit: str) -> list[str]:
+        """The commits from an ancestor to this one. It goes by first parents wherever those lead there."""
+        listed = await self._text("rev-list", "--ancestry-path", "--parents", f"{ancestor}..{commit}", "--")
+        parents = {ids[0]: ids[1:] for ids in map(str.split, listed.splitlines())}
+        line = [commit]
+        while line[-1] != ancestor:
+            line.append(next(each for each in parents[line[-1]] if each in parents or each == ancestor))
+        return line[::-1]
 
     async def headers(self, commits: Sequence[str]) -> list[Header]:
         options = ("--no-walk=unsorted", "--stdin", "-z", "--no-show-signature", "--encoding=UTF-8")
@@ -101,7 +112,7 @@ class Repository:
         With `of_embedding`, only the Go files in which it adds or removes a `//go:embed` line.
         """
         pairs = _lines(f"{each.id} {each.parents[0]}" for each in commits if each.parents)
-        only = ("--no-textconv", f"-G{_EMBED}", "--", ":(top)*.go") if of_embedding else ()
+        only = ("--text", "--no-textconv", f"-G{_EMBED}", "--", ":(top)*.go") if of_embedding else ()
         options = ("--stdin", "-r", "-z", "--no-renames", "--no-abbrev", "--no-relative")
         fields = iter(await self._fields("diff-tree", *options, *only, given=pairs))
         changes: dict[str, dict[str, str | None]] = {each.id: {} for each in commits}
@@ -115,7 +126,9 @@ class Repository:
         return changes
 
     async def compiled_files(self, commit: str) -> CompiledFiles:
-        options = ("-zIE", "--no-line-number", "--no-column", "--no-color", "--full-name", "-e", _EMBED)
+        # These undo what a user's settings and attributes may ask for, such as `vendor/** -diff`.
+        plainly = ("--text", "--no-line-number", "--no-column", "--no-color", "--no-recurse-submodules")
+        options = (*plainly, "-zE", "--full-name", "-e", _EMBED)
         found = await self._text("grep", *options, commit, "--", ":(top)*.go", may_find_nothing=True)
         lines = (line.removeprefix(f"{commit}:").partition("\0") for line in found.split("\n") if line)
         return CompiledFiles((path, directive) for path, _, directive in lines)
