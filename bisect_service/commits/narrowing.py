@@ -59,7 +59,12 @@ def next_stage(stages: Sequence[Stage]) -> int | None:
             worth[index] = _entropy(behind / total) / cost
     if worth:
         return max(worth, key=worth.__getitem__)
-    return next((end for end in (high, low) if stages[end].side is None), None)
+    return untried_end(stages)
+
+
+def untried_end(stages: Sequence[Stage]) -> int | None:
+    """One of the two stages that the edge lies between, if either is yet to be tried."""
+    return next((end for end in reversed(bounds(stages)) if stages[end].side is None), None)
 
 
 def _entropy(share: float) -> float:

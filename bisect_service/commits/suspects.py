@@ -11,6 +11,7 @@ from bisect_service.commits.messages import pull_request_in
 MAX_SUSPECTS = 5
 _MAX_CHARACTERS = 50_000  # of a failure
 _MAX_FRAMES = 30
+_MAX_REASONS = 2  # that are shown. All count towards the weight
 _WIDE_CHANGE = 20  # files. A commit that changes many, as for a licence, touches any given one by chance
 
 _FRAME = re.compile(r"(\S+\.go):\d+")
@@ -58,7 +59,8 @@ def guess(clues: Clues, subject: str, compiled: Sequence[str], notes: str) -> Gu
     narrowness = min(1, _WIDE_CHANGE / len(compiled)) ** 0.5
     reasons = [(score * narrowness, why) for score, why in _by_files(clues, compiled)]
     reasons += _by_words(clues, f"{subject}\n{notes}")
-    return Guess(1 + sum(score for score, _ in reasons) ** 2, "; ".join(why for _, why in reasons))
+    strongest = sorted(reasons, key=lambda reason: -reason[0])[:_MAX_REASONS]
+    return Guess(1 + sum(score for score, _ in reasons) ** 2, "; ".join(why for _, why in strongest))
 
 
 def notes_on(subject: str, changelog: Sequence[str]) -> str:
@@ -84,7 +86,8 @@ def _by_files(clues: Clues, compiled: Sequence[str]) -> Iterator[tuple[float, st
     elif clues.frames and "go.mod" in own:
         yield 1, "it changes the libraries"
     if found := next(((path, each) for each in clues.types for path in own if _is_code_of(path, each)), None):
-        yield 3, "it changes {}, which is code of {}".format(*found)
+        code, resource_type = found
+        yield 3, f"{'that file' if code == path else f'it changes {code}, which'} is code of {resource_type}"
 
 
 def _is_code_of(path: str, resource_type: str) -> bool:

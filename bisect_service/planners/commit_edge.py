@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from bisect_service.commits.messages import is_backport, pull_request_in
-from bisect_service.commits.narrowing import Side, Stage, bounds, contradicting_end, next_stage
+from bisect_service.commits.narrowing import Side, Stage, bounds, contradicting_end, next_stage, untried_end
 from bisect_service.domain.cells import Verdict
 from bisect_service.domain.commits import SHORT_ID, BranchHead, CommitEdge, SkippedCommit
 from bisect_service.domain.documents import decompress
@@ -19,8 +19,9 @@ from bisect_service.planners.reported_cell import Reproduction
 from bisect_service.planners.trials import Waiting, phase
 from bisect_service.search.flakiness import MIN_PASSES
 
-# A search ends after this many skipped builds, or after the smaller number if none has given a verdict.
-_MAX_SKIPPED, _MAX_SKIPPED_AT_FIRST = 30, 5
+_MAX_SKIPPED = 30
+# If so many builds give no verdict before any has given one, the search goes on only if an end does.
+_MAX_SKIPPED_AT_FIRST = 3
 
 T = TypeVar("T")
 
@@ -130,9 +131,7 @@ class EdgeSearch:
             )
             return CommitEdge(state="no-difference", reason=reason)
         has_verdict = any(stage.side in ("before", "after") for stage in stages)
-        can_work = any(tried.verdict in ("good", "bad") for tried in self._tried.values())
-        may_go_on = len(self._skipped) < (_MAX_SKIPPED if can_work else _MAX_SKIPPED_AT_FIRST)
-        if may_go_on and (index := next_stage(stages)) is not None:
+        if (index := self._next_of(stages)) is not None:
             self.so_far = replace(self.so_far, builds=self._builds, skipped=list(self._skipped.values()))
             self._settled(chain, starts[index])
         if not has_verdict:
@@ -145,6 +144,15 @@ class EdgeSearch:
             candidates = [chain.changed_at(start).id for start in starts[low + 1 : high + 1]]
             return CommitEdge(state="hidden", candidates=candidates)
         return self._blamed(chain.changed_at(starts[high]), only_in_older=starts[high] <= chain.fork)
+
+    def _next_of(self, stages: list[Stage]) -> int | None:
+        """The stage to try next. None if there is none, or if too many have been stepped over."""
+        if len(self._skipped) >= _MAX_SKIPPED:
+            return None
+        can_work = any(tried.verdict in ("good", "bad") for tried in self._tried.values())
+        if can_work or len(self._skipped) < _MAX_SKIPPED_AT_FIRST:
+            return next_stage(stages)
+        return untried_end(stages)
 
     def _blamed(self, commit: Commit, *, only_in_older: bool) -> CommitEdge:
         """The answer, once this commit and its first parent are seen to differ."""

@@ -67,7 +67,7 @@ async def test_commits_that_compile_nothing_new_are_neither_built_nor_blamed(his
     edge, _ = await broke(history, database)
     assert named(edge) == ("found", culprit, docs[-1])
     assert (edge["builds"], edge["commits"]) == (2, 6)
-    assert set(history.built) == {history.tags["3.14.0"], culprit}
+    assert set(history.built) - {history.head} == {history.tags["3.14.0"], culprit}
 
 
 async def test_the_search_goes_into_a_merge_and_into_a_merge_within_that(history, database):
@@ -113,7 +113,7 @@ async def test_a_merge_stays_a_candidate_if_its_branch_may_have_been_bad_from_th
     assert edge["candidates"] == [branch, merge]
 
 
-async def test_many_commits_that_do_not_build_on_main_do_not_keep_a_branch_from_being_searched(database):
+async def test_many_suspects_that_do_not_build_do_not_end_the_search(database):
     history = ScriptedHistory()
     root, _ = history.extend("good good")
     history.release("3.14.0")
@@ -280,7 +280,7 @@ async def test_a_suspect_chooses_the_first_builds_and_never_the_answer(history, 
     edge, _ = await broke(history, database)
     assert named(edge) == ("found", ids[3], ids[2])
     beside_head = [commit for commit in history.built if commit != history.head]
-    assert set(beside_head[:2]) == {ids[suspected], ids[suspected - 1]}
+    assert beside_head[0] in (ids[suspected], ids[suspected - 1])
     assert (len(beside_head) == 2) == (suspected == 3)
     shown = next(so_far for work, so_far in history.progress if is_build_of(work, beside_head[0]))
     assert list(guesses_so_far(shown)) == [f'A guess: {ids[suspected][:9]} "Change", since it is so.']
@@ -305,7 +305,7 @@ async def test_a_subject_stays_text(history, database, capsys):
     assert r"\<img src=x" in markdown
     assert not [markup for markup in (" <img", "m<img", "[a](", "@team", "`b`", "**c") if markup in markdown]
     site = Site(database)
-    for page in (await site.job(history.job), await site.repro(history.job.repro)):
+    for page in (await site.job(history.job), await site.repro(history.job.repro_id)):
         assert "&lt;img src=x&gt;" in page and "<img src=x" not in page
 
 

@@ -11,7 +11,7 @@ import pytest
 from bisect_service.cli.progress import Progress
 from bisect_service.cli.source_option import with_repositories
 from bisect_service.commits.compiled import content_digest
-from bisect_service.commits.suspects import Clues
+from bisect_service.commits.suspects import Clues, guess
 from bisect_service.domain.errors import Fault, InputError
 from tests.toy_history import PROVIDER, History, ToyHistory
 from workers.source.chains import compiled_blobs, list_chain
@@ -184,6 +184,19 @@ async def test_suspects_come_from_the_stack_the_resource_and_the_changelog(histo
     chain = await chain_of(history.folder, clues=Clues.of(crash, 'resource "random_pet" "a" {}'))
     assert [suspect.commit for suspect in chain.suspects] == [in_stack, noted, resource]
     assert chain.suspects[0].why == "it changes morph/morph.go, which is in the crash's stack"
+
+
+@pytest.mark.parametrize(
+    ("notes", "second"),
+    [
+        ("Fix a crash of random_pet with PetName", "its notes name PetName, as the failure does"),
+        ("Fix a crash of random_pet", "that file is code of random_pet"),
+    ],
+)
+def test_a_guess_gives_its_two_strongest_reasons_and_names_a_file_once(notes, second):
+    clues = Clues(["/src/provider/pet.go"], ["random_pet"], {"PetName"})
+    why = guess(clues, "Tidy", ["provider/pet.go"], notes).why
+    assert why == f"it changes provider/pet.go, which is in the crash's stack; {second}"
 
 
 @pytest.fixture
