@@ -89,7 +89,7 @@ class ScriptedHistory:
     def _has(self, commit, ancestor):
         return commit == ancestor or any(self._has(each, ancestor) for each in self.commits[commit].parents)
 
-    async def bisect(self, database, files=None):
+    async def bisect(self, database, files=None, fresh=True):
         """Plays a whole job, in which the component has only this history's releases."""
         history = self
 
@@ -102,7 +102,7 @@ class ScriptedHistory:
                 return [each for each in listed if not is_own or each.version in history.releases]
 
         axis = "provider" if "/" in self.component else "terraform"
-        options = Options("bisect", axis=(axis,), commits=True, fresh=True)
+        options = Options("bisect", axis=(axis,), commits=True, fresh=fresh)
         job_id = await start(database, files or repro_files(), options, Services())
         self.progress = []
         while task := await tasks.claim(database, 60, job_id):

@@ -16,7 +16,8 @@ from bisect_service.domain.experiment import COMMIT_SCHEME, Release
 from bisect_service.sizes import GB, MB
 from tests import toy_history as toy
 from tests.workers.lab import eventually, open_lab
-from workers.agent.protocol import BUILD_FOLDERS
+from workers.agent.protocol import BUILD_CACHE, BUILD_FOLDERS, MODULES, SOURCE
+from workers.source import go
 from workers.source.chains import compiled_blobs
 from workers.source.go import DoesNotBuild
 from workers.source.repository import Repository
@@ -142,6 +143,19 @@ async def test_no_repro_reaches_the_caches_of_go(builder, history, build_cache):
     """
     assert await builder.script(script, versions={"terraform": "1.5.7"}) == ["looked"]
     assert size_of(caches) == before > 0
+
+
+async def test_a_build_has_no_network_and_cannot_change_its_source_or_modules(builder, history, monkeypatch):
+    script = f"""
+        for folder in {SOURCE} {MODULES} {BUILD_CACHE}; do
+            test -w $folder && echo writes $folder
+        done
+        grep -v ^Iface /proc/net/route
+        exit 1
+    """
+    monkeypatch.setattr(go, "build_command", lambda *_: (["/bin/sh", "-c", script], {}))
+    with pytest.raises(DoesNotBuild, match=f"^writes {BUILD_CACHE}$"):
+        await build(builder, history)
 
 
 async def test_what_a_stopped_build_wrote_can_be_removed_by_another_user(builder, history, build_cache):

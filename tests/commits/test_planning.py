@@ -1,9 +1,11 @@
 """Whole jobs that go on from releases to commits, on scripted histories. The bug is reported on 3.15.0."""
 
 import random
+import re
 
 import pytest
 
+from bisect_service.cli.progress import Progress
 from bisect_service.cli.render import echo_answer
 from bisect_service.domain.operations import BuildCommit, FindRelease, ListCommits
 from bisect_service.pages.site import Site
@@ -178,6 +180,18 @@ async def test_a_commit_with_no_verdict_is_stepped_over(history, database, behav
     assert edge["skipped"] == [{"commit": skipped, "subject": "Change", "why": why}]
 
 
+async def test_the_next_job_builds_again_only_what_failed_through_no_fault_of_its_own(history, database):
+    history.extend("good broken")
+    unlucky, _ = history.extend("fault bad")
+    history.release("3.15.0")
+    await history.bisect(database, fresh=False)
+    history.built.clear()
+    history.behaviour[unlucky] = "good"
+    result = await history.bisect(database, fresh=False)
+    assert named(result["axes"]["provider"]["commits"]["broke"]) == ("found", history.head, unlucky)
+    assert history.built == [unlucky]
+
+
 async def test_commits_that_do_not_build_are_named_where_they_hide_the_culprit(history, database):
     _, first, _, second, third, _ = history.extend("good broken docs broken bad bad")
     edge, summary = await broke(history, database)
@@ -299,8 +313,12 @@ async def test_a_subject_stays_text(history, database, capsys):
     result = await history.bisect(database)
     assert result["axes"]["provider"]["commits"]["broke"]["subject"] == subject
     echo_answer(result.typed)
+    progress = Progress(as_lines=True)
+    for _, so_far in history.progress:
+        progress.update(so_far)
     printed, markdown = "".join(capsys.readouterr()), as_markdown(result.typed)
-    assert "<img src=x> [a](http://example.com)" in printed
+    for opening in ("A guess:", "Stepped over", "Broken by"):
+        assert re.search(rf"{opening} .*<img src=x> \[a\]\(http://example.com\)", printed)
     assert (printed + markdown).replace("\n", "").replace("\u2060", "").isprintable()
     assert r"\<img src=x" in markdown
     assert not [markup for markup in (" <img", "m<img", "[a](", "@team", "`b`", "**c") if markup in markdown]

@@ -22,6 +22,8 @@ from workers.toolchains.cache import Toolchains
 NO_CLUES = Clues([], [], set())
 EMBEDDING = 'package a\n\n//go:embed "two words.txt" all:static *.json\nvar files embed.FS\n'
 SETTINGS = """
+[clone]
+  defaultRemoteName = upstream
 [color]
   ui = always
 [core]
@@ -31,6 +33,8 @@ SETTINGS = """
   relative = true
   renames = copies
   noprefix = true
+[fetch]
+  pruneTags = true
 [format]
   pretty = oneline
 [grep]
@@ -42,6 +46,8 @@ SETTINGS = """
 [log]
   showSignature = true
   decorate = full
+[safe]
+  bareRepository = explicit
 [submodule]
   recurse = true
 """
@@ -114,6 +120,7 @@ async def test_a_repository_reads_the_same_however_it_is_set_up(embedding, tmp_p
         monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "settings"))
     if kind == "hook":
         monkeypatch.setenv("GIT_DIR", str(tmp_path / "another"))
+        monkeypatch.setenv("GIT_LITERAL_PATHSPECS", "1")
     assert await chain_of(folder / "docs" if kind in ("subfolder", "settings") else folder) == expected
 
 
@@ -237,6 +244,18 @@ async def test_an_address_is_cloned_and_kept_up_to_date_without_its_password(
             pass
     stored = [path.read_bytes() for path in (tmp_path / "cache").rglob("*") if path.is_file()]
     assert shown and "hunter" not in f"{shown} {refused.value} {stored}"
+
+
+async def test_a_clone_is_made_and_read_whatever_the_users_settings(
+    embedding, settings, tmp_path, monkeypatch
+):
+    expected = await chain_of(embedding.folder, newer=None)
+    (tmp_path / "settings").write_text(SETTINGS)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "settings"))
+    toolchains = Toolchains(replace(settings, cache=tmp_path / "cache"))
+    for _ in ("cloned", "fetched"):
+        async with open_repository(embedding.folder.as_uri(), toolchains, fetch=True) as repository:
+            assert await list_chain(repository, "1.0.0", None, NO_CLUES) == expected
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from bisect_service.domain.errors import Fault
+from tests.commits.scripted_history import ScriptedHistory
 from tests.scripted import BUG, minor, play, repro_files
 
 STORED = Path(__file__).with_name("stored")
@@ -36,7 +37,20 @@ JOBS = {
 @pytest.mark.parametrize("name", JOBS)
 async def test_a_scripted_job_gives_the_stored_json(database, name):
     world, files, kind, options = JOBS[name]
-    result = await play(database, world, files, kind, **options)
+    assert_is_stored(name, await play(database, world, files, kind, **options))
+
+
+async def test_a_search_among_commits_gives_the_stored_json(database):
+    history = ScriptedHistory()
+    history.add("good")
+    history.release("3.14.0")
+    history.extend("broken bad")
+    history.release("3.15.0")
+    history.add("good", "Mend it (#7)", weight=50)
+    assert_is_stored("scripted-commits", await history.bisect(database))
+
+
+def assert_is_stored(name, result):
     if REWRITE:
         (STORED / f"{name}.json").write_text(json.dumps(result) + "\n")
     assert result == json.loads((STORED / f"{name}.json").read_text())

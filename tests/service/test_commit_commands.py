@@ -1,6 +1,7 @@
 """`bisect --git`, `verify --git` and `--commits`, with real builds of the toy history."""
 
 import json
+import os
 import signal
 import subprocess
 
@@ -45,8 +46,8 @@ def is_compiling(cache):
 
 
 def start(site, *arguments, **settings):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([PROGRAM, *arguments], env=site.environment(**settings), text=True, **pipes)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "process_group": 0}
+    return subprocess.Popen([PROGRAM, *arguments], env=site.environment(**settings), **options)
 
 
 def test_a_path_gives_both_commits_and_is_left_untouched(site, sandbox, history, repro, build_cache):
@@ -88,7 +89,7 @@ def test_ctrl_c_during_a_build_leaves_nothing_behind(site, sandbox, repro, build
     only = {"sandbox": sandbox, "releases": toy.RELEASES.replace(f"{toy.GOOD} {toy.BAD} 3.6.1", toy.BAD)}
     with start(site, command, repro, "--git", history.folder, **only) as process:
         eventually(lambda: is_compiling(build_cache) or process.poll() is not None)
-        process.send_signal(signal.SIGINT)
+        os.killpg(process.pid, signal.SIGINT)  # as a terminal does
         _, errors = process.communicate(timeout=60)
     assert (process.returncode, errors.splitlines()[-1]) == (130, "tfbisect: interrupted")
     assert history.snapshot() == before

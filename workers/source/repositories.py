@@ -46,11 +46,11 @@ async def open_repository(place: str, toolchains: Toolchains, *, fetch: bool) ->
 
     with clones.hold(name):
         await clones.install(name, clone, Need(0, 2 * GB))
-        repository = Repository(clones.folder / name / "git")
+        repository = Repository(clones.folder / name / "git", is_our_clone=True)
         if fetch and not is_new:
             async with AsyncFileLock(toolchains.space.locks / f"{name}.fetch", run_in_executor=False):
                 options = ("--quiet", "--prune", "--no-write-fetch-head", "--no-auto-gc")
-                await git("-C", repository.folder, "fetch", *options, "--", place, *_REFS)
+                await git(*repository.git_options, "fetch", *options, "--", place, *_REFS)
         yield repository
 
 

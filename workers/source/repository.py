@@ -25,6 +25,8 @@ _OF_ANOTHER_REPOSITORY = (
     "GIT_OBJECT_DIRECTORY",
     "GIT_COMMON_DIR",
 )
+# An editor that runs hooks may set one of these, and `*.go` would then match other files or none.
+_OF_PATTERNS = ("GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS")
 
 
 class Header(NamedTuple):
@@ -39,7 +41,8 @@ async def git(
     *arguments: str | Path, given: str = "", may_find_nothing: bool = False, **variables: str
 ) -> bytes:
     """Returns git's output. Raises Fault if it fails, with no password in the message."""
-    environment = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
+    left_out = (*_OF_ANOTHER_REPOSITORY, *_OF_PATTERNS)
+    environment = {name: value for name, value in os.environ.items() if name not in left_out}
     environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **variables}
     ran = await run_program(["git", *arguments], environment, given=given.encode())
     if ran.status and not (may_find_nothing and ran.status == 1):
@@ -51,8 +54,9 @@ async def git(
 class Repository:
     """One repository on this machine. Every failure is a Fault."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, is_our_clone: bool = False) -> None:
+        # With `safe.bareRepository = explicit`, git opens a bare repository only if it is named as one.
+        self.git_options = ("--git-dir" if is_our_clone else "-C", folder)
 
     async def commit_at(self, point: str) -> str | None:
         """The id of the commit that is tagged as a release's version, or that has this id, if any."""
@@ -135,7 +139,7 @@ class Repository:
 
     async def read(self, blobs: Sequence[str]) -> Iterator[bytes]:
         """The content of each of these files, which are given by their ids."""
-        return _contents(await git("-C", self.folder, "cat-file", "--batch", given=_lines(blobs)))
+        return _contents(await git(*self.git_options, "cat-file", "--batch", given=_lines(blobs)))
 
     async def text_of(self, commit: str, path: str) -> str:
         """One of a commit's files. Empty if it has no such file."""
@@ -157,7 +161,7 @@ class Repository:
         )
 
     async def _text(self, *arguments: str, given: str = "", may_find_nothing: bool = False) -> str:
-        output = await git("-C", self.folder, *arguments, given=given, may_find_nothing=may_find_nothing)
+        output = await git(*self.git_options, *arguments, given=given, may_find_nothing=may_find_nothing)
         return output.decode(errors="replace").removesuffix("\n")
 
     async def _fields(self, *arguments: str, given: str = "") -> list[str]:
