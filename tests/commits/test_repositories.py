@@ -246,9 +246,7 @@ async def test_an_address_is_cloned_and_kept_up_to_date_without_its_password(
     assert shown and "hunter" not in f"{shown} {refused.value} {stored}"
 
 
-async def test_a_clone_is_made_and_read_whatever_the_users_settings(
-    embedding, settings, tmp_path, monkeypatch
-):
+async def test_a_clone_is_read_whatever_the_users_settings(embedding, settings, tmp_path, monkeypatch):
     expected = await chain_of(embedding.folder, newer=None)
     (tmp_path / "settings").write_text(SETTINGS)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "settings"))

@@ -103,7 +103,7 @@ def test_only_a_field_that_can_be_missing_is_optional(described):
 
 def kind_of(path):
     kind = path.stem.partition("-")[2]
-    return {"night": "matrix", "not-reproduced": "bisect"}.get(kind, kind)
+    return {"night": "matrix", "not-reproduced": "bisect", "commits": "bisect"}.get(kind, kind)
 
 
 def test_every_kind_of_result_is_stored():
