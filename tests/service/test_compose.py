@@ -52,11 +52,13 @@ def compose(machine_settings, docker_answers, tmp_path):
 def test_the_stack_answers_with_two_workers(compose, site):
     bisect = ("bisect", "example:random-shuffle-zero-results", "--axis", "provider", "--exhaustive")
     matrix = ("matrix", "example:list-of-dynamic", "--provider", "2.29.0,2.30.0")
+    on_aws = ("run", "example:aws-default-tags-null")
     # Containers may have no route to the channel, so the host fetches for them.
     warm = {"cache": compose.environment["TFBISECT_HOST_CACHE"], "sandbox": "docker", "slots": 2}
     site.command("matrix", bisect[1], "--provider", "all", **warm)
     expected = site.command(*bisect, **warm)["summary"]
     site.command(*matrix, **warm)
+    site.command(*on_aws, **warm)
 
     compose("up", "--detach", "--wait", "--scale", "worker=2")
     url = f"http://{compose.environment['TFBISECT_LISTEN']}"
@@ -69,6 +71,9 @@ def test_the_stack_answers_with_two_workers(compose, site):
         "good",
         "bad",
     ]
+
+    ran = site.command(*on_aws, "--server", url, token=token)
+    assert ran["verdict"] == "bad" and "sts:GetCallerIdentity" in ran["calls"]
 
     assert compose("exec", "-T", "worker", "printenv", "TFBISECT_RELEASES", "no_proxy").split() == [
         *os.environ["TFBISECT_RELEASES"].split(),
