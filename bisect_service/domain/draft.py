@@ -8,7 +8,15 @@ class Symptom:
     """The failure that a report shows, without the reporter's own names."""
 
     text: str | None = None
-    """The words of the error."""
+    """The most telling words of the error."""
+    phrases: tuple[str, ...] = ()
+    """All of its words that a run's error must have too, to be the same failure."""
+    resource_type: str = ""
+    """The type of the resource or data source that fails or drifts."""
+    attributes: tuple[str, ...] = ()
+    """The attributes that the report's plan changes."""
+    passes_wrongly: bool = False
+    """Whether the report says that a command should fail, and does not."""
     drift: str | None = None
     """`replace` or `update`, where the report shows a plan and no error."""
     provider: str | None = None
@@ -24,6 +32,11 @@ class Symptom:
     in_provider_block: bool = False
     """Whether the error points at a provider block."""
 
+    @property
+    def is_stated(self) -> bool:
+        """Whether there is anything to hold a run against."""
+        return bool(self.text or self.drift or self.passes_wrongly)
+
 
 @dataclass(frozen=True)
 class DraftNotes:
@@ -35,5 +48,17 @@ class DraftNotes:
     """What the repro still needs."""
     symptom: Symptom
     """The failure that the report shows."""
-    steps_were_listed: bool
-    """Whether the report says which commands to run."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    """How the import went, for a triage that goes on from it."""
+
+    assumed: tuple[str, ...]
+    """What the report left open, and what was taken for it."""
+    missing: tuple[str, ...]
+    """What the repro still needs."""
+    reproduces: bool | None
+    """Whether a real run showed the reported failure. Null if that cannot be told."""
+    outcome: str
+    """What the trial run gave."""

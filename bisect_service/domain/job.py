@@ -16,6 +16,7 @@ from bisect_service.domain.results import (
     ReduceResult,
     Result,
     RunResult,
+    TriageResult,
 )
 from bisect_service.domain.upgrades import UpgradeResult
 
@@ -30,6 +31,7 @@ RESULT_TYPES: dict[Kind, type[Result]] = {
     "predict": PredictResult,
     "import": ImportResult,
     "reduce": ReduceResult,
+    "triage": TriageResult,
     "upgrade": UpgradeResult,
 }
 

@@ -60,19 +60,21 @@ class DraftTrial(FileSet):
     assumed: list[str]
     missing: list[str]
     reproduces: bool | None
+    outcome: str | None = None  # what the run gave, in a line
     unsupported: bool = False  # the releases that it was tried on lack something that it uses
 
 
 @dataclass(frozen=True)
 class CompleteDraft(Operation[DraftTrial]):
-    """Adds the CRDs and namespaces that an imported draft lacks, and tries it for real."""
+    """Tries an imported draft for real, and mends what the runs show to be lacking."""
 
     name = "import"
     output = DraftTrial
+    revision = 2
 
     repro_id: str
     symptom: Symptom
-    steps_were_listed: bool
+    good: tuple[Release, ...] = ()  # where the report says that it worked
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from bisect_service.domain.draft import DraftNotes
+from msgspec import UNSET, UnsetType
+
+from bisect_service.domain.draft import DraftNotes, Imported
 from bisect_service.domain.experiment import Release
 
-Kind = Literal["bisect", "matrix", "run", "predict", "import", "reduce", "upgrade"]
+Kind = Literal["bisect", "matrix", "run", "predict", "import", "reduce", "triage", "upgrade"]
 Axis = Literal["provider", "terraform", "kubernetes"]
 # In the order in which a change is recommended.
 AXES: tuple[Axis, ...] = ("provider", "terraform", "kubernetes")
@@ -61,7 +63,7 @@ class Options:
 
 @dataclass(frozen=True)
 class JobOptions(Options):
-    """The options as a job stores them. A request cannot set `builds`, `nightly` or `draft`."""
+    """The options as a job stores them. A request cannot set those that are added here."""
 
     builds: dict[Axis, Release] = field(default_factory=dict)
     """The local binaries that a command added as the newest releases, by axis."""
@@ -69,6 +71,8 @@ class JobOptions(Options):
     """Whether the job is a watch's night."""
     draft: DraftNotes | None = None
     """What was read from a bug report, for as long as its repro has yet to be tried."""
+    imported: Imported | UnsetType = UNSET
+    """Only for a triage that is past its import: how that went."""
 
     @classmethod
     def of(cls, options: Options) -> Self:

@@ -347,7 +347,10 @@ class ImportResult(NewRepro):
     missing: list[str]
     """What the repro still needs."""
     reproduces: bool | None
-    """Whether a real run showed the reported failure. Null if nothing ran."""
+    """Whether a real run showed the reported failure. Null if nothing ran, or if a run failed and the report
+    has no words to hold that against."""
+    outcome: str | UnsetType = UNSET
+    """Only if there was a trial run: the headline of its failure, or "no error"."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -358,6 +361,22 @@ class LineCounts:
     """The number of lines in the original."""
     after: int
     """The number of lines in the reduced repro."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TriageResult(ImportResult):
+    """The answer of `triage`. Its files are the reduced repro's or, with no reduction, the imported one's."""
+
+    bisect: BisectResult | None = None
+    """The bisect of the imported repro. Null if no run showed the failure."""
+    lines: LineCounts | None = None
+    """How much smaller the reduced repro is. Null if there was no reduction."""
+    same_failure: list[str] = field(default_factory=list)
+    """The ids of up to five other stored repros that have failed with the same signature."""
+
+    @property
+    def judged_cells(self) -> list[CellResult]:
+        return self.bisect.cells if self.bisect else []
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -103,6 +103,11 @@ def reported(text: str, available: Sequence[str], what: str, place: Place | None
     return found
 
 
+def neighbours(text: str, available: Sequence[str], what: str) -> list[str]:
+    """The releases on each side of the version that `text` names, however far away they are."""
+    return _neighbours(_read(text, available, what, None), available)
+
+
 def select(selector: str, available: Sequence[str], what: str, place: Place | None = None) -> list[str]:
     """The releases named by a comma list of `all`, ranges and versions, oldest first."""
     chosen: set[str] = set()

@@ -1,12 +1,16 @@
-"""The import operation: adds the CRDs and namespaces that a draft lacks, and tries it in real runs."""
+"""The import operation: tries a draft in real runs, and mends what they show to be lacking."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
-from bisect_service.domain.experiment import Mode, Toolset
+from bisect_service.domain.experiment import Toolset
 from bisect_service.domain.operations import CompleteDraft, DraftTrial
 from bisect_service.executor import Executor
+from bisect_service.importer.attempts import Attempts
 from bisect_service.importer.inferred_crds import (
+    CrdGuess,
     KindSamples,
     likely_guesses,
     samples_of_missing_kinds,
@@ -14,23 +18,12 @@ from bisect_service.importer.inferred_crds import (
 )
 from bisect_service.importer.namespaces import missing_namespaces, with_namespaces
 from bisect_service.importer.objects import CRD_FILE, LIVE_FILE, OBJECTS_FILE
-from bisect_service.importer.reproducing import is_reproduced
+from bisect_service.importer.ways import Way, steps_of, ways_for
 from bisect_service.morph.inputs import MANIFEST
 from bisect_service.morph.provider_stub import OutOfScope
 from bisect_service.morph.values.values import to_plain
-from bisect_service.outcome.parsed_run import parse_run
-from bisect_service.repro.files.files_json import files_json
 from bisect_service.repro.kubernetes.objects import read_objects
-from bisect_service.repro.load import load_repro
 from bisect_service.repro.model import Files, Repro
-from bisect_service.repro.spec_editor import SpecEditor
-
-
-class _Attempt(NamedTuple):
-    """One way to complete a draft, and what it assumes."""
-
-    files: Files
-    assumed: list[str]
 
 
 async def complete_draft(
@@ -47,35 +40,32 @@ async def complete_draft(
         missing.append(f"Any CRD that the manifests need. {reason}")
     namespaces = missing_namespaces(files, objects, has_cluster=toolset.kubernetes is not None)
     files = with_namespaces(files, namespaces)
-    assumed = [f"The namespace {name} exists." for name in namespaces]
     samples = await samples_of_missing_kinds(objects, repro.experiment, toolset, executor)
 
-    attempts = await _attempts_with_crds(operation, files, samples, toolset, executor)
-    attempts.append(_Attempt(files, []))  # the lack of a CRD may be what the report is about
-    if not operation.steps_were_listed and len(repro.experiment.steps) == 1:
-        attempts.append(_with_apply_first(attempts[0]))
+    ways = list(ways_for(files, operation.symptom, operation.good))
+    if samples:
+        guesses = await likely_guesses(files, samples, operation.symptom, toolset, executor)
+        ways = list(_with_crds(ways, Way(steps_of(files)), samples, guesses))
+    trial = await Attempts(operation, files, toolset, executor).first_that_shows(ways)
+    if not trial.reproduces:
+        missing += [*trial.missing, *(f"The real CRD of {kind.name}, as {CRD_FILE}." for kind in samples)]
+    assumed = [*(f"The namespace {name} exists." for name in namespaces), *trial.assumed]
+    return replace(trial, assumed=assumed, missing=missing)
 
-    def result(attempt: _Attempt, reproduces: bool) -> DraftTrial:
-        return DraftTrial(
-            **vars(files_json(attempt.files)),
-            assumed=assumed + attempt.assumed,
-            missing=missing,
-            reproduces=reproduces,
-        )
 
-    runs = []
-    for attempt in attempts:
-        tried = load_repro(attempt.files)
-        transcript = await executor.run(tried.experiment, toolset, Mode.INIT)
-        runs.append(parse_run(transcript, tried.symptom, tried.accept))
-        if is_reproduced(runs[-1], operation.symptom):
-            return result(attempt, reproduces=True)
-    if unserved := next((run for run in runs if run.unserved), None):
-        missing.append(f"A way to show the failure without real AWS. {unserved.headline}.")
-    else:
-        missing.append(f"Whatever else the failure needs: a trial run gave {runs[0].headline or 'no error'}")
-    missing += [f"The real CRD of {kind.name}, as {CRD_FILE}." for kind in samples]
-    return replace(result(attempts[0], reproduces=False), unsupported=runs[0].unsupported)
+def _with_crds(ways: list[Way], listed: Way, samples: KindSamples, guesses: list[CrdGuess]) -> Iterator[Way]:
+    """Each guess with the draft's own steps, then no CRD at all, and then the first guess in other ways."""
+
+    def with_guess(way: Way, guess: CrdGuess) -> Way:
+        assumed = []
+        for kind in samples:
+            clauses = [f"The CRD of {kind.name} is inferred from its objects", *map(str, guess.get(kind, ()))]
+            assumed.append("; ".join(clauses) + ".")
+        return Way(way.steps, assumed, partial(with_crds, samples=samples, guess=guess))
+
+    yield from (with_guess(listed, guess) for guess in guesses)
+    yield listed  # the lack of a CRD may be what the report is about
+    yield from (with_guess(way, guesses[0]) for way in ways if way.change is None)
 
 
 def _pasted_objects(files: Files) -> list[dict[str, Any]]:
@@ -95,25 +85,3 @@ async def _manifests(
     steps = await executor.evaluate(repro.experiment, toolset, strict=False)
     manifests = [to_plain(each.manifest) for step in steps for each in (*step.planned, *step.applied)]
     return [each for each in manifests if isinstance(each, dict) and isinstance(each.get("metadata"), dict)]
-
-
-async def _attempts_with_crds(
-    operation: CompleteDraft, files: Files, samples: KindSamples, toolset: Toolset, executor: Executor
-) -> list[_Attempt]:
-    if not samples:
-        return []
-    attempts = []
-    for guess in await likely_guesses(files, samples, operation.symptom, toolset, executor):
-        assumed = []
-        for kind in samples:
-            clauses = [f"The CRD of {kind.name} is inferred from its objects", *map(str, guess.get(kind, ()))]
-            assumed.append("; ".join(clauses) + ".")
-        attempts.append(_Attempt(with_crds(files, samples, guess), assumed))
-    return attempts
-
-
-def _with_apply_first(attempt: _Attempt) -> _Attempt:
-    return _Attempt(
-        SpecEditor(attempt.files).set("steps", ["apply", "plan"]).files(),
-        [*attempt.assumed, "A plan alone does not show it, so the steps are apply, then plan."],
-    )

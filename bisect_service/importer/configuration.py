@@ -1,109 +1,135 @@
-"""Writes the pasted blocks as Terraform files, and names the modules that they lack."""
+"""Writes the pasted blocks as Terraform files."""
 
 import json
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
-from bisect_service.importer.extract import Block, Pasted
+from bisect_service.importer import placeholders
+from bisect_service.importer.edits import described_edit
+from bisect_service.importer.extract import Block
+from bisect_service.importer.gaps import GapFiller
+from bisect_service.importer.modules import note_missing_module, with_modules_placed
 from bisect_service.importer.notes import Notes
-from bisect_service.importer.placeholders import GapFiller
 from bisect_service.importer.report import BugReport
-from bisect_service.repro.files.paths import resolve
-from bisect_service.repro.hcl.working_folder import HOW_TO_VENDOR
 
-OVERLAY = "changed"  # the folder of the edit that comes before the last step
+OVERLAY = "changed"  # the folder of the configuration's second version
 
-_REPEATABLE = ("locals", "moved", "import", "removed")
+_REPEATABLE = ("moved", "import", "removed")
 _ALIAS = re.compile(r'\balias\s*+=\s*+"[\w-]++"')
 _TERRAFORM_SETTING = re.compile(r"\b(?:required_\w++|backend|cloud)\b")
 _ASSIGNED_NAME = re.compile(r"^[ \t]*+([\w-]++)[ \t]*+=", re.MULTILINE)
-_SOURCE = re.compile(r'\bsource"?\s*+[=:]\s*+"([^"\n]{1,300}+)"')
-_VERSION = re.compile(r'\bversion"?\s*+[=:]\s*+"([^"\n]{1,40}+)"')
-_CREDENTIALS_OR_QUERY = re.compile(r"//[^/@]*+@|\?.*")
+_SOURCE_IN_JSON = re.compile(r'"source": "([^"\n]{1,300}+)"')
+_HELM_2_BLOCK = re.compile(r"^\s*+(?:set|set_sensitive|set_list|postrender) *+\{", re.MULTILINE)
 
 
-def configuration_files(report: BugReport, notes: Notes) -> tuple[dict[str, str], bool]:
-    """The Terraform files by name, and whether they include an overlay.
+class Configuration(NamedTuple):
+    """A draft's Terraform files."""
 
-    A block that is given twice is an edit if the steps go on after an apply. Otherwise the later one is used.
-    """
+    files: dict[str, str]
+    is_edited: bool  # the second version is laid over the first before the last step
+
+
+def configuration_of(report: BugReport, notes: Notes) -> Configuration:
+    """The Terraform files by name. A second version of some blocks goes into the overlay."""
+    blocks = with_modules_placed(report.pasted.blocks, notes)
+    if report.check:
+        blocks = [*blocks, report.check.block]
+        notes.assumed.append(
+            f"{report.check.block.file} holds the output {report.check.name} to its expected value."
+        )
+    before, after, is_edited = _versions(blocks, report, notes)
+    files = _files_of(before, after, report, notes)
+    files |= {name: "\n\n".join(texts) + "\n" for name, texts in report.pasted.tests.items()}
+    if report.pasted.json:
+        files["main.tf.json"] = json.dumps(report.pasted.json, indent=2) + "\n"
+        folders = {posixpath.dirname(name) for name in files}
+        for source in _SOURCE_IN_JSON.findall(json.dumps(report.pasted.json.get("module", ""))):
+            if posixpath.normpath(source) not in folders:
+                note_missing_module(source, None, "", notes)
+    return Configuration(files, is_edited)
+
+
+def _versions(blocks: list[Block], report: BugReport, notes: Notes) -> tuple[list[Block], list[Block], bool]:
+    """The blocks as first given and as last given, and whether the steps go from one to the other."""
     first: dict[object, Block] = {}
     last: dict[object, Block] = {}
-    for block in report.pasted.blocks:
+    for block in blocks:
         key = _identity(block)
         first.setdefault(key, block)
         last[key] = block._replace(file=first[key].file)
     twice = [block.head for key, block in last.items() if block.text != first[key].text]
-    only_settings = all(head.startswith(("terraform", "provider")) for head in twice)
-    is_edit = "apply" in report.listed.runs[:-1] and not only_settings
-    meaning = "an edit before the last step" if is_edit else "used"
-    notes.assumed += [f"`{head}` is given twice; the later one is {meaning}." for head in twice]
-
-    if is_edit:
-        files = _files_of(list(first.values()), report, notes)
-        edited = _files_of(list(last.values()), report, notes)
-        files |= {f"{OVERLAY}/{name}": text for name, text in edited.items()}
-    else:
-        files = _files_of(list(last.values()), report, notes)
-    if report.pasted.json:
-        files["main.tf.json"] = json.dumps(report.pasted.json, indent=2) + "\n"
-    return files, is_edit
-
-
-def check_modules(pasted: Pasted, file_names: Iterable[str], notes: Notes) -> None:
-    """Notes each module that the configuration calls and the draft does not hold."""
-    calls = [(block.file, block.text) for block in pasted.blocks if block.head.startswith("module ")]
-    calls.append(("", json.dumps(pasted.json.get("module", ""))))
-    folders = {posixpath.dirname(name) for name in file_names}
-    for file, text in calls:
-        for source in _SOURCE.findall(text):
-            if not source.startswith("."):
-                name = _CREDENTIALS_OR_QUERY.sub("", source)
-                if version := _VERSION.search(text):
-                    name += f" {version[1]}"
-                notes.cannot_run_without(f"The module {name}: {HOW_TO_VENDOR}.")
-            elif (folder := resolve(posixpath.dirname(file), source)) not in folders:
-                where = folder or "a folder of the repro"
-                notes.cannot_run_without(f"The module {source}: put its .tf files in {where}/.")
+    before, after = list(first.values()), list(last.values())
+    goes_on = "apply" in report.listed.runs[:-1]
+    if not all(head.startswith(("terraform", "provider")) for head in twice):
+        meaning = "an edit before the last step" if goes_on else f"in {OVERLAY}/"
+        notes.assumed += [f"`{head}` is given twice; the later one is {meaning}." for head in twice]
+        return before, after, goes_on
+    notes.assumed += [f"`{head}` is given twice; the later one is used." for head in twice]
+    if edit := described_edit(report.listed.text, after):
+        notes.assumed.append(edit[2])
+        return edit[0], edit[1], True
+    return after, after, False
 
 
 def _identity(block: Block) -> object:
     """What is equal for two blocks that cannot both stand in the configuration."""
+    if block.head == "locals":  # one that starts with the same name is its second version
+        return posixpath.dirname(block.file), tuple(_ASSIGNED_NAME.findall(block.text)[:1]) or block.text
     if block.head in _REPEATABLE:
-        return block.text
+        return posixpath.dirname(block.file), block.text
     alias = _ALIAS.search(block.text)
     settings = _TERRAFORM_SETTING.findall(block.text) if block.head == "terraform" else []
     return posixpath.dirname(block.file), block.head, alias and alias[0], tuple(settings)
 
 
-def _files_of(blocks: list[Block], report: BugReport, notes: Notes) -> dict[str, str]:
-    """The blocks as files, with the gaps of each folder filled."""
-    folders: dict[str, list[Block]] = defaultdict(list)
-    for block in blocks:
-        folders[posixpath.dirname(block.file)].append(block)
-    tfvars = "\n".join(text for name, text in report.pasted.files.items() if name.endswith(".tfvars"))
-    module_calls = "\n".join(block.text for block in blocks if block.head.startswith("module "))
-    files: dict[str, list[str]] = defaultdict(list)
-    for folder, own in folders.items():
+def _files_of(before: list[Block], after: list[Block], report: BugReport, notes: Notes) -> dict[str, str]:
+    """The blocks as files, with the gaps of each folder filled. The overlay has the files that differ."""
+    folders: dict[str, list[tuple[Block, Block]]] = defaultdict(list)
+    for pair in zip(before, after, strict=True):
+        folders[posixpath.dirname(pair[0].file)].append(pair)
+    tfvars = [text for name, text in report.pasted.files.items() if name.endswith(".tfvars")]
+    of_root = "\n".join([*tfvars, *(block for blocks in report.pasted.tests.values() for block in blocks)])
+    module_calls = "\n".join(block.text for block in before if block.head.startswith("module "))
+    is_helm_3 = _is_helm_3(report)
+    files: dict[str, str] = {}
+    for folder, pairs in folders.items():
         # A module's variables get their values from its caller.
-        given = set(_ASSIGNED_NAME.findall(module_calls if folder else tfvars))
-        filler = GapFiller(report.subjects, report.symptom.in_provider_block, given)
+        given = set(_ASSIGNED_NAME.findall(module_calls if folder else of_root))
+        filler = GapFiller(report.subjects, report.symptom, given, not folder, is_helm_3)
+        old, new = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
         if not folder:
-            _add_json(filler, report.pasted.json, own)
-        for block in filler.fill(own):
-            files[block.file].append(block.text)
+            _add_json(filler, report.pasted.json, old)
+        files |= _as_files(filler.fill(old))
+        if [block.text for block in old] != [block.text for block in new]:
+            changed = _as_files(filler.fill(new)).items()
+            files |= {f"{OVERLAY}/{name}": text for name, text in changed if text != files.get(name)}
+        if additions := filler.additions():
+            files[posixpath.join(folder, placeholders.FILE)] = placeholders.with_blocks("", additions)
         notes.assumed += filler.assumed
+    return files
+
+
+def _as_files(blocks: list[Block]) -> dict[str, str]:
+    files = defaultdict(list)
+    for block in blocks:
+        files[block.file].append(block.text)
     return {name: "\n\n".join(texts) + "\n" for name, texts in files.items()}
+
+
+def _is_helm_3(report: BugReport) -> bool:
+    stated = report.versions.bad.get("helm")
+    if stated:
+        return stated.numbers[0] >= 3
+    return not any(_HELM_2_BLOCK.search(block.text) for block in report.pasted.blocks)
 
 
 def _add_json(filler: GapFiller, document: dict[str, Any], blocks: list[Block]) -> None:
     """Tells the filler what the configuration in JSON syntax declares, and which variables it uses."""
     filler.declared |= _declared_in_json(document)
     filler.declared |= {f"var.{each.head.split()[1]}" for each in blocks if each.head.startswith("variable ")}
-    filler.note_references(" ".join(re.findall(r"\$\{var\.[\w-]++\}", json.dumps(document))))
+    filler.note_references(" ".join(re.findall(r"\$\{(var\.[\w-]++)\}", json.dumps(document))))
 
 
 def _declared_in_json(document: dict[str, Any]) -> set[str]:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from bisect_service.domain.draft import Symptom
 from bisect_service.domain.errors import InputError, LimitError
-from bisect_service.importer.configuration import check_modules, configuration_files
+from bisect_service.importer.configuration import configuration_of
 from bisect_service.importer.notes import Notes
 from bisect_service.importer.objects import CRD_FILE, LIVE_FILE, OBJECTS_FILE, object_files
-from bisect_service.importer.placeholders import AWS, OFFLINE
 from bisect_service.importer.privacy import storable_files
-from bisect_service.importer.report import parse_report
+from bisect_service.importer.providers import AWS, OFFLINE
+from bisect_service.importer.report import BugReport, readings_of
 from bisect_service.importer.spec import spec_file, steps_for
 from bisect_service.repro.load import load_repro
 
@@ -25,26 +25,34 @@ class Draft:
     missing: list[str]
     runnable: bool
     symptom: Symptom
-    steps_were_listed: bool
 
 
 def read_report(text: str) -> Draft:
-    """Makes a draft of a report's text. Raises InputError if it has no Terraform configuration."""
+    """Makes a draft of a report's text. Raises InputError if it has no Terraform configuration.
+
+    The code is the body's, unless that cannot run and a comment's can.
+    """
     if len(text) > MAX_REPORT_CHARACTERS:
         raise LimitError(
             f"the report is past the limit of {MAX_REPORT_CHARACTERS:,} characters; leave out its logs"
         )
-    report = parse_report(text)
+    drafts = map(_draft_of, readings_of(text))
+    first = next(drafts)
+    return first if first.runnable else next((draft for draft in drafts if draft.runnable), first)
+
+
+def _draft_of(report: BugReport) -> Draft:
     notes = Notes(missing=[f"The report lacks {what}." for what in report.pasted.unreadable])
-    configuration, has_overlay = configuration_files(report, notes)
-    texts = report.pasted.files | configuration
-    steps = steps_for(report, has_overlay, notes)
+    if report.is_from_comment:
+        notes.assumed.append("The report itself has no code that can run, so that of a comment is used.")
+    configuration = configuration_of(report, notes)
+    texts = report.pasted.files | configuration.files
+    steps = steps_for(report, configuration.is_edited, notes)
     read_files, objects = object_files(report.pasted.objects, texts, notes)
     texts |= read_files | objects
     if LIVE_FILE in objects and (report.symptom.at_read or report.symptom.drift):
         steps.insert(-1, {"cluster": LIVE_FILE})
         notes.assumed.append(f"Another writer makes the object what {LIVE_FILE} shows, before the last step.")
-    check_modules(report.pasted, texts, notes)
     for name in sorted(report.subjects - OFFLINE - {AWS}):
         notes.missing.append(f"The {name} provider's own service, which a sandbox cannot reach.")
     if AWS in report.subjects:
@@ -63,5 +71,4 @@ def read_report(text: str) -> Draft:
         missing=list(dict.fromkeys(notes.missing)),
         runnable=notes.runnable,
         symptom=report.symptom,
-        steps_were_listed=bool(report.listed.runs),
     )

@@ -8,31 +8,37 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from bisect_service.domain.errors import InputError
+from bisect_service.importer.form import Part, parts_of
 from bisect_service.importer.lexing import block_end, code_only, reflowed
-from bisect_service.repro.files.paths import clean_path
+from bisect_service.repro.files.paths import TEST_SUFFIXES, clean_path
 from bisect_service.repro.kubernetes.objects import read_objects
 
 MAIN = "main.tf"
-_FENCE = re.compile(
-    r"(`{3,9}+|^~{3,9}+)[\w+-]{0,20}+(?:[ \t]*+\n|[ \t])(.*?)(?:`{3,}+|^~{3,}+|\Z)", re.DOTALL | re.MULTILINE
-)
+TESTS = "main.tftest.hcl"
 _LABEL = r'[ \t]++(?:"[^"\n]{1,200}+"|[\w-]{1,200}+)'
 _OPENING = (
     rf"(?P<head>(?:resource|data|ephemeral)(?:{_LABEL}){{2}}|(?:variable|output|module|provider"
     rf'|check)[ \t]++"[^"\n]{{1,200}}+"'
     r"|(?:variable|output|module|provider)[ \t]++[\w-]{1,200}+|terraform|locals|import|moved"
-    r"|removed)[ \t]*+\{"
+    rf"|removed|run{_LABEL}|mock_provider{_LABEL}|variables|override_[a-z]{{1,9}}+)[ \t]*+\{{"
 )
 _BLOCK = re.compile(rf"^[ \t]{{0,12}}+{_OPENING}", re.MULTILINE)
 # On one long line, anywhere but after an error's line number or a plan's mark.
 _BLOCK_IN_LINE = re.compile(rf"(?<![\w.$\"-])(?<![\d]: )(?<![+~-] ){_OPENING}")
-_FILE_NAME = re.compile(
-    r"^[ \t]*+(?:#++|//|-{2,}+|\$ cat|==>)?[ \t]*+[*`_]{0,3}+(?:[Ff]ile: )?"
+_OF_TESTS = ("run ", "mock_provider ", "variables", "override_")
+_PATH = (
     r"((?:[\w.-]{1,60}+/){0,6}(?:\.env(?:\.[a-z]{1,20}+)?"
-    r"|[\w-]{1,60}+(?:\.auto)?\.(?:tf|tofu|tfvars|ya?ml|tftpl|tpl)(?:\.json)?))"
-    r"[*`_:]{0,4}+[ \t<=-]*+$",
+    r"|[\w-]{1,60}+(?:\.auto|\.txt|\.json|\.sh|\.ya?ml)?"
+    r"\.(?:(?:tf|tofu)test\.hcl|tfvars|tftpl|tf|tofu|ya?ml|tpl|tmpl)(?:\.json)?))"
+)
+_FILE_NAME = re.compile(
+    rf"^[ \t]*+(?:#++|//|-{{2,}}+|\$ cat|==>)?[ \t]*+[*`_]{{0,3}}+(?:[Ff]ile: )?"
+    rf"{_PATH}[*`_:]{{0,4}}+[ \t<=#-]*+$",
     re.MULTILINE,
 )
+_NAME_IN_CAPTION = re.compile(rf"(?<![\w./-]){_PATH}(?![\w/]|\.\w)")
+_PLANNED = re.compile(r"\(known after apply\)|unchanged \w++ hidden\)| -> |^\s*+[+~] \w", re.MULTILINE)
+_CURLY_QUOTED = re.compile(r'(?<=[=\[(,] )[“”]([^“”"\n]{0,300}+)[“”]')
 _JSON = re.compile(
     r'^\{\s{0,200}+"(?:terraform|provider|resource|data|module|variable|locals|output|//)"', re.MULTILINE
 )
@@ -45,8 +51,9 @@ _ELLIPSIS = re.compile(
     re.MULTILINE,
 )
 _OMITTED_VALUE = re.compile(
-    r"(?<== )(?:<\w[\w -]{0,60}+>|\.\.\.|…|\*{3,}+|[Xx]{3,}+)(?=,?[ \t]*+$)", re.MULTILINE
+    r"(?<== )(?:<\w[\w .-]{0,60}+>|\.\.\.|…|\*{3,}+|[Xx]{3,}+)(?=,?[ \t]*+$)", re.MULTILINE
 )
+_MAX_CAPTION = 120
 
 
 class Block(NamedTuple):
@@ -55,6 +62,7 @@ class Block(NamedTuple):
     file: str
     head: str  # its type and labels, without quotes
     text: str
+    group: int = 0  # blocks that were pasted together have the same
 
 
 @dataclass
@@ -64,41 +72,64 @@ class Pasted:
     blocks: list[Block] = field(default_factory=list)
     json: dict[str, Any] = field(default_factory=dict)  # the configuration that is in JSON syntax
     files: dict[str, str] = field(default_factory=dict)  # named, and taken as they are
+    tests: dict[str, list[str]] = field(default_factory=dict)  # the blocks of each test file
     objects: list[dict[str, Any]] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)  # what was seen and could not be used
 
 
 def find_pasted(text: str) -> Pasted:
     """Looks through a report, both inside its code fences and between them."""
-    found, position = Pasted(), 0
-    for fence in _FENCE.finditer(text):
-        prose = text[position : fence.start()]
-        _read_part(found, prose, MAIN, fenced=False)
-        caption = _FILE_NAME.fullmatch(prose.rstrip().rpartition("\n")[2])
-        _read_part(found, textwrap.dedent(fence[2]), caption[1] if caption else MAIN, fenced=True)
-        position = fence.end()
-    _read_part(found, text[position:], MAIN, fenced=False)
+    found, caption = Pasted(), ""
+    for part in parts_of(text):
+        _read_part(found, part, _file_named_by(caption) if part.is_fenced else MAIN)
+        caption = part.text.rstrip().rpartition("\n")[2]
+    # An error quotes the first line of a block, which is no block that was cut short.
+    quoted = {_cut_short(block.head) for block in found.blocks}
+    found.unreadable = [each for each in found.unreadable if each not in quoted]
     return found
 
 
-def _read_part(found: Pasted, part: str, first_name: str, fenced: bool) -> None:
+def _file_named_by(caption: str) -> str:
+    """The file that the line above a fence speaks of. In a sentence, only one of Terraform's own counts."""
+    if alone := _FILE_NAME.fullmatch(caption):
+        return alone[1]
+    names = _NAME_IN_CAPTION.findall(caption) if len(caption) <= _MAX_CAPTION else []
+    return names[0] if len(names) == 1 and names[0].endswith((".tf", ".tfvars", *TEST_SUFFIXES)) else MAIN
+
+
+def _read_part(found: Pasted, part: Part, first_name: str) -> None:
     """Reads one fence or one stretch of prose, in which a line such as `# main.tf` starts a new file."""
-    sections = [first_name, *_FILE_NAME.split(part)]
+    sections = [first_name, *_FILE_NAME.split(part.text)]
     for written, body in zip(sections[::2], sections[1::2], strict=True):
-        try:
-            name = clean_path(written)
-        except InputError:
-            name = MAIN
         if not body.strip():
             continue
-        if fenced and not name.endswith((".tf", ".tofu", ".tf.json")):
+        name = _inside_repro(written)
+        if part.is_fenced and not name.endswith((".tf", ".tofu", ".tf.json", *TEST_SUFFIXES)):
             found.files[name] = body.strip("\n") + "\n"
             _read_objects(found, body)
-        else:
-            name = name if name.endswith((".tf", ".tofu")) else MAIN
-            rest = _read_json(found, body)
-            rest = _read_blocks(found, rest, name)
-            _read_objects(found, rest)
+            continue
+        blocks, rest = _blocks_in(_read_json(found, body), part.is_closed, found.unreadable)
+        _read_objects(found, rest)
+        is_test_file = all(head.startswith((*_OF_TESTS, "provider ")) for head, _ in blocks) and any(
+            head.startswith("run ") for head, _ in blocks
+        )
+        group = len(found.blocks)
+        for head, block in blocks:
+            if name.endswith(TEST_SUFFIXES) or is_test_file or head.startswith(_OF_TESTS):
+                tests = name if name.endswith(TEST_SUFFIXES) else TESTS
+                found.tests.setdefault(tests, []).append(block)
+            else:
+                found.blocks.append(
+                    Block(name if name.endswith((".tf", ".tofu")) else MAIN, head, block, group)
+                )
+
+
+def _inside_repro(written: str) -> str:
+    """A file's path, without what leads out of the reporter's root module."""
+    try:
+        return clean_path(re.sub(r"^(?:\.\./)++", "", written))
+    except InputError:
+        return MAIN
 
 
 def _read_json(found: Pasted, text: str) -> str:
@@ -121,24 +152,37 @@ def _read_json(found: Pasted, text: str) -> str:
     return "".join([*rest, text[position:]])
 
 
-def _read_blocks(found: Pasted, text: str, name: str) -> str:
-    """Takes the top-level blocks for the file `name`, and returns the rest of the text."""
+def _blocks_in(text: str, is_whole: bool, unreadable: list[str]) -> tuple[list[tuple[str, str]], str]:
+    """The head and the text of each top-level block, and the rest of the text.
+
+    If the text `is_whole`, a last block that lacks its closing brace is given one.
+    """
     is_one_line = text.strip().count("\n") == 0
     openings = list((_BLOCK_IN_LINE if is_one_line else _BLOCK).finditer(text))
-    rest, position = [], 0
+    blocks, rest, position = [], [], 0
     for opening, limit in zip(openings, _limits(openings, len(text)), strict=True):
         if opening.start() < position:
             continue
         head = " ".join(opening["head"].replace('"', " ").split())
-        end = block_end(text, opening.start("head"), limit)
+        end, closing = block_end(text, opening.start("head"), limit), ""
         if end is None:
-            found.unreadable.append(f"the rest of the block `{head}`, which is cut short")
-            continue
-        block = _repaired(textwrap.dedent(text[opening.start() : end]))
-        found.blocks.append(Block(name, head, block))
+            open_block = text[opening.start() : limit].rstrip()
+            if not (
+                is_whole and "=" in open_block and block_end(f"{open_block}\n}}", 0, len(open_block) + 2)
+            ):
+                unreadable.append(_cut_short(head))
+                continue
+            end, closing = opening.start() + len(open_block), "\n}"
+        block = textwrap.dedent(text[opening.start() : end]) + closing
+        if not _PLANNED.search(code_only(block)):
+            blocks.append((head, _repaired(block)))
         rest.append(text[position : opening.start()])
         position = end
-    return "\n".join([*rest, text[position:]])
+    return blocks, "\n".join([*rest, text[position:]])
+
+
+def _cut_short(head: str) -> str:
+    return f"the rest of the block `{head}`, which is cut short"
 
 
 def _repaired(block: str) -> str:
@@ -147,6 +191,7 @@ def _repaired(block: str) -> str:
         code = code_only(block)
         if code.count("=") > 1 or code.count("{") > 1:
             block = reflowed(block)
+    block = _CURLY_QUOTED.sub(r'"\1"', block)
     return _OMITTED_VALUE.sub('"placeholder"', _ELLIPSIS.sub("", block))
 
 

@@ -11,12 +11,12 @@ from bisect_service.domain.documents import Json
 from bisect_service.domain.draft import Symptom
 from bisect_service.domain.experiment import Experiment, Toolset
 from bisect_service.executor import Executor, ObjectKind
+from bisect_service.importer.evidence import finding_of
 from bisect_service.importer.objects import CRD_FILE, is_crd, with_cluster_file
-from bisect_service.importer.reproducing import is_reproduced
 from bisect_service.importer.schemas import Variation, candidates, definition, schema_of_objects
+from bisect_service.importer.trial import Trial
 from bisect_service.morph.predict import predict
 from bisect_service.morph.schemas_only import answers_with
-from bisect_service.outcome.parsed_run import parse_run
 from bisect_service.repro.load import load_repro
 from bisect_service.repro.model import Files
 from bisect_service.repro.spec_editor import as_yaml
@@ -61,7 +61,7 @@ async def likely_guesses(
         objects = [*repro.experiment.objects, *_definitions(samples, guess)]
         inputs = replace(captured, answers=answers_with(captured.answers, objects, keep_writes=True))
         [prediction] = predict(inputs, [version])
-        return is_reproduced(parse_run(prediction.transcript, repro.symptom, repro.accept), symptom)
+        return finding_of(Trial(files, repro, prediction.transcript), symptom) in ("same", "untold")
 
     def first_that_fit() -> list[CrdGuess]:
         return list(islice(filter(gives_failure, guesses), MAX_TRIED_GUESSES))

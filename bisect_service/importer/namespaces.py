@@ -7,6 +7,7 @@ from bisect_service.importer.objects import with_cluster_file
 from bisect_service.repro.model import Files
 from bisect_service.repro.spec_editor import as_yaml
 
+_FILE = "namespaces.yaml"
 _BUILT_IN = ("default", "kube-system", "kube-public", "kube-node-lease")
 _USED = re.compile(r'\bnamespace"?\s*+=\s*+"([a-z0-9-]++)"')
 _CREATED = re.compile(r'"kubernetes_namespace\w*+"[^}]{0,500}?\bname\s*+=\s*+"([^"]++)"')
@@ -29,4 +30,6 @@ def with_namespaces(files: Files, names: list[str]) -> Files:
     if not names:
         return files
     namespaces = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in names]
-    return with_cluster_file(files, "namespaces.yaml", as_yaml(*namespaces))
+    if _FILE in files:
+        return {**files, _FILE: files[_FILE] + b"---\n" + as_yaml(*namespaces).encode()}
+    return with_cluster_file(files, _FILE, as_yaml(*namespaces))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from bisect_service.importer.notes import Notes
@@ -16,6 +16,11 @@ OBJECTS_FILE = "objects.yaml"  # any others
 
 _READ_FILE = re.compile(
     r'\b(?:template)?file(?:base64)?(?:sha\d{1,3}|md5)?\(\s*+"(?:\$\{path\.\w{1,9}+\}/|\./)?([^"$\n]{1,200}+)"'
+)
+# A folder or a file that a provider reads: an archive's source, a local chart, or a function's package.
+_READ_PATH = re.compile(
+    r'\b(?:source_dir|source_file)\s*+=\s*+"(?:\$\{path\.\w{1,9}+\}/|\./)?([^"$\n]{1,200}+)"'
+    r'|\bchart\s*+=\s*+"(?:\$\{path\.\w{1,9}+\}/|\./|(?=\.\./))([^"$\n]{1,200}+)"'
 )
 
 
@@ -44,9 +49,22 @@ def object_files(
             supplied[lacking.pop(0)] = as_yaml(thing)
         else:
             for_cluster[LIVE_FILE if is_managed else OBJECTS_FILE].append(thing)
-    for name in lacking:
-        notes.cannot_run_without(f"The file {name}, which the configuration reads.")
+    notes.missing += [f"The file {name}, which the configuration reads." for name in lacking]
+    notes.missing += _missing_paths(configuration, texts)
     return supplied, {name: as_yaml(*things) for name, things in for_cluster.items()}
+
+
+def _missing_paths(configuration: str, texts: Mapping[str, str]) -> Iterator[str]:
+    there = {*texts, *(name[: slash.start()] for name in texts for slash in re.finditer("/", name))}
+    for found in _READ_PATH.finditer(configuration):
+        path = (found[1] or found[2]).rstrip("/")
+        if path in there:
+            continue
+        if found[2]:
+            yield f"The chart {path}/, which the configuration installs."
+        else:
+            name = f"folder {path}/" if found[0].startswith("source_dir") else f"file {path}"
+            yield f"The {name}, which the configuration reads."
 
 
 def is_crd(thing: Mapping[str, Any]) -> bool:

@@ -1,21 +1,29 @@
 """The commands that a report lists."""
 
 import re
-from dataclasses import dataclass
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from bisect_service.importer.mentions import CLUSTER, Mention, clauses_of, mentions_in
+from bisect_service.importer.versions import ReportedVersions
 
 _SECTION = re.compile(
     r"(?:Steps to Reproduce|Reproduction steps|How to reproduce|To reproduce)\b(.{0,6000}?)"
-    r"(?:Expected Behaviou?r|Actual Behaviou?r|Additional Context|Important Factoids|References"
-    r"|Debug Output|Debug Logging|Panic Output|Important Facts|\Z)",
+    r"(?:Expected Behaviou?r|Actual Behaviou?r|Additional (?:Context|Information)|Important Fact|References"
+    r"|Debug Output|Debug Logging|Panic Output|\n#{2,3} |\Z)",
     re.IGNORECASE | re.DOTALL,
 )
-_EVENT = re.compile(
-    r"(?:\b(?:terraform|tofu|tf|terragrunt)[ \t]++|(?:^[ \t\d.)*-]{0,9}+|, |\b(?:then|and|run) )`?)"
-    r"(?P<run>validate|plan|apply|destroy|refresh)\b"
-    r"|(?P<upgrade>\b(?:upgrad|bump|updat|switch|mov)\w{0,4}+(?=[^\n]{0,60}?(?:provider|version|\d\.\d)|,)"
-    r"|init -upgrade)"
-    r"|(?<![\w.])v?(?P<version>\d{1,3}+\.\d{1,3}+\.\d{1,3}+)",
-    re.IGNORECASE | re.MULTILINE,
+_PROGRAM = r"\b(?:terraform|tofu|tf|terragrunt)[ \t]++"
+_COMMAND = re.compile(
+    rf"{_PROGRAM}(?P<other>test\b|(?:import|state mv)(?: ++[^\s`-][^\s`]*+){{2}}|taint ++[^\s`]++)"
+    rf"|(?:{_PROGRAM}|(?:^[ \t\d.)*-]{{0,9}}+|\b(?:then|and|run|re-?)\s?)`?)"
+    r"(?P<run>validate|plan|apply|destroy|refresh)\b(?P<destroys> -destroy)?",
+    re.IGNORECASE,
+)
+_IN_PROSE = re.compile(rf"(?:{_PROGRAM}|\brunning `?)(validate|plan|apply|test)\b", re.IGNORECASE)
+_UPGRADE = re.compile(
+    r"\b(?:upgrad|bump)|\b(?:updat|switch|mov|chang)\w{0,4}+(?=.{0,60}?(?:provider|version|\d\.\d))", re.I
 )
 _MAX_RUNS = 8
 
@@ -24,35 +32,57 @@ _MAX_RUNS = 8
 class ListedSteps:
     """The commands under "Steps to Reproduce", and any upgrade between them."""
 
-    runs: list[str]
+    runs: list[str] = field(default_factory=list)  # each a step's name, or a command such as "test"
     before_upgrade: int = 0  # how many of them come before an upgrade
-    older: str | None = None  # the release that those ran on
-    newer: str | None = None
-    of_provider: bool = False  # the text speaks of a provider, not only of Terraform
+    older: Mention | None = None  # the release that those ran on
+    text: str = ""
 
 
-def listed_in(report: str) -> ListedSteps:
-    """Reads the report's steps. There are no runs if it has no such section."""
+def listed_in(report: str, versions: ReportedVersions, providers: Collection[str]) -> ListedSteps:
+    """Reads the report's steps. With no such section, the last command that it speaks of is the one."""
     found = _SECTION.search(report)
     section = found[1] if found else ""
     runs: list[str] = []
-    versions: list[str] = []
-    before = 0
-    for event in _EVENT.finditer(section):
-        if event["version"]:
-            versions.append(event["version"])
-        elif event["upgrade"]:
+    before, older = 0, None
+    for clause in (clause for line in section.split("\n") for clause in clauses_of(line)):
+        said = [versions.placed(each) for each in mentions_in(clause, providers)]
+        said = [each for each in said if each.component not in (None, CLUSTER)]
+        older = older or next(iter(said), None)
+        is_newer = any(
+            older and each.component == older.component and each.numbers > older.numbers for each in said
+        )
+        if is_newer or _UPGRADE.search(clause):
             before = before or len(runs)
-        elif len(runs) < _MAX_RUNS:
-            run = event["run"].lower().replace("refresh", "plan")
+        for command in _COMMAND.finditer(clause):
+            run = _run_of(command)
             # An apply plans first, and a second plan shows nothing new.
             if runs[before:][-1:] in (["plan"], ["validate"]) and run in ("plan", "apply"):
                 runs.pop()
-            runs.append(run)
-    if not before or not versions:
-        return ListedSteps(runs)
-    distinct = list(dict.fromkeys(versions))
-    newer = distinct[1] if distinct[1:] else None
+            if run and len(runs) < _MAX_RUNS:
+                runs.append(run)
+    runs = runs or [each.lower() for each in _IN_PROSE.findall(report)[-1:]]
+    older = _before_upgrade(older, versions)
+    if not (before and older):
+        return ListedSteps(runs, text=section)
     if before == len(runs):  # the upgrade is the last that is listed, and needs a command to show anything
         runs.append("plan")
-    return ListedSteps(runs, before, distinct[0], newer, of_provider="provider" in section.lower())
+    return ListedSteps(runs, before, older, section)
+
+
+def _run_of(command: re.Match[str]) -> str | None:
+    if command["destroys"]:
+        return "destroy"
+    if command["run"]:
+        return command["run"].lower().replace("refresh", "plan")
+    try:
+        return shlex.join(shlex.split(command["other"]))
+    except ValueError:  # a quote is left open
+        return None
+
+
+def _before_upgrade(first: Mention | None, versions: ReportedVersions) -> Mention | None:
+    """The first version in the steps if it is older than the one that fails, or else one that works."""
+    failing = versions.bad.get(first.component or "") if first else None
+    if first and (failing is None or first.numbers < failing.numbers):
+        return first
+    return next(iter(versions.good.values()), None)

@@ -1,121 +1,120 @@
 """The failure that a report shows, without the reporter's own names."""
 
 import re
-from itertools import islice
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from bisect_service.domain.draft import Symptom
-from bisect_service.outcome.diagnostics import Diagnostic, errors_in, split_output
-from bisect_service.outcome.failure import gist, is_generic, without_companions
+from bisect_service.importer.form import answer_to
+from bisect_service.importer.printed import diagnostics_in, errors_without_heading, in_title
+from bisect_service.importer.wording import shared_phrases, telling_words
+from bisect_service.outcome.diagnostics import Diagnostic
+from bisect_service.outcome.failure import without_companions
 from bisect_service.outcome.text import flatten
 
-_PANIC = re.compile(r"\bpanic: .++")
-_OWN_IN_PANIC = re.compile(r'["\[]|0x|\(cty\.| goroutine \d| \.\.\.|```')
+_PRINTED_PANIC = re.compile(r"(?:^[ \t>│]*+|│ |\.exe: |_x\d: |plugin: )panic: (.++)", re.MULTILINE)
+_CRASH_BANNER = re.compile(r" CRASH !{8,}+\s++(?!Terraform crashed|OpenTofu crashed)(?:panic: )?(\w.++)")
+_MENTIONED_PANIC = re.compile(r"\bpanic: (.++)")
+_OWN_IN_PANIC = re.compile(r'["\[`]|0x|\(cty\.| goroutine \d| \.\.\.')
 _FRAME = re.compile(
     r"terraform-provider-[\w-]{1,40}+/(?:[\w-]{1,40}+/){0,6}(\w{1,60}+\.[\w(*).]{1,100}?)\((?!\*)"
 )
-_NAMED_PROVIDER = re.compile(
-    r"Stack trace from the terraform-provider-([a-z0-9-]{1,40}+)|registry\.[a-z.]{1,30}+/[\w-]{1,40}+/"
-    r"([a-z0-9-]{1,40}+)"
-    r"|\bwith (?:module\.\S{1,200}?\.)?(?:data\.)?([a-z0-9]{1,40}+)_\w{1,80}+\."
+_TRACE_HEADING = re.compile(r"Stack trace from the terraform-provider-([a-z0-9-]{1,40}+)")
+_SOURCE_ADDRESS = re.compile(r"registry\.[a-z.]{1,30}+/[\w-]{1,40}+/([a-z0-9-]{1,40}+)")
+_TYPE = r"([a-z0-9]{1,40}+_\w{1,80}+)"
+_IN_MODULE = r"(?:module\.[\w-]{1,100}+(?:\[[^\]]{0,100}+\])?\.){0,9}+(?:data\.)?"
+_FAILING_TYPE = re.compile(
+    rf'\bin (?:resource|data) "{_TYPE}"'
+    rf"|\b(?:with|changes to|plan for|invalid value for) {_IN_MODULE}{_TYPE}\."
 )
-# Names in quotes or brackets, addresses, paths and numbers, and the ends of clauses.
-_OWN = re.compile(
-    r"""["`][^"`]*+["`]|(?<!\w)'[^']*+'|(?<!\S)\([\w-]++\)"""
-    r"|(?<!\S)\S*?(?:\d|/|\w[.:_]\w|\[)\S*+|[:.;](?: |$)| - "
+_PLANNED_TYPE = re.compile(
+    rf'# {_IN_MODULE}{_TYPE}\.\S++ (?:must be replaced|will be updated)|(?:~|-/\+|\+/-) resource "{_TYPE}"'
 )
-# How each of AWS's two SDKs words a refusal. All but the code and the message is the same in every one.
-_AWS_REFUSALS = (
-    re.compile(
-        r"response error StatusCode: \d++, RequestID: [^,]*+, (?:HostID: [^,]*+, )?(?:api error )?"
-        r"(?P<code>[\w.]++):(?P<message>.*+)"
-    ),
-    re.compile(r": (?P<code>[A-Z][a-z]++[A-Z][\w.]++):(?P<message>.*?) status code: \d++, request id"),
+# A value that changes, and not a block or a map that holds one, or a result that merely follows.
+_CHANGED_ATTRIBUTE = re.compile(
+    r'^[ \t│]*+[~+-] "?([\w./-]{1,100}+)"?[ \t]*+=(?!.*(?:[{\[(]|\(known after apply\))[ \t]*+$)',
+    re.MULTILINE,
 )
-_ERROR_START = re.compile(r"^[ \t>]*+(?:│ ?)?Error: ", re.MULTILINE)
+_REPLACED = re.compile(r"must be replaced|forces replacement")
+_UPDATED = re.compile(r'be updated in-place|^\s*+~ resource "|Plan: 0 to add, [1-9]', re.MULTILINE)
+_SHOULD_FAIL = re.compile(r"should (?:\w++ )?(?:fail|error|reject)|^\W*+an? (?:\w++ )?error\b", re.I)
+_DID_NOT_FAIL = re.compile(r"(?:not|n't) (?:fail|error)|no error|\bsucce|\bpasse[sd]", re.I)
 _DYNAMIC = re.compile(r'"([^"]{1,100}+)":tftypes\.DynamicPseudoType')
 _AT_READ = re.compile(r"\)\.ReadResource\b|^.{0,9}Failed to update proposed state from prior")
 _AT_APPLY = re.compile(r"\)\.ApplyResourceChange\b|^.{0,9}Provider produced inconsistent")
-_MAX_SCHEMALESS = 100
-_MAX_ERRORS = 20
-_MAX_ERROR_CHARACTERS = 6_000
+_MAX_NAMES = 100
+_MIN_UNHEADED = 20  # characters of shared words, for text that only may be an error
 
 
-def symptom_in(report: str) -> Symptom:
-    """Reads the report's failure: a panic, or else an error, or else a plan that should be empty."""
-    errors = _errors(report)
+def symptom_in(report: str, code_words: Collection[str]) -> Symptom:
+    """Reads the report's failure: a panic, an error, a plan that should be empty, a warning or a wrong pass.
+
+    `code_words` are the names in the report's code.
+    """
+    expected, actual = answer_to("expected", report), answer_to("actual", report)
+    # An error that was expected is not the failure, unless the whole story is told under that heading.
+    shown = report.replace(expected, "") if expected.strip() and actual.strip() else report
+    errors = list(without_companions(diagnostics_in(shown)))
     printed = " ".join(error.worded(error.snippet) for error in errors)
-    if panic := _PANIC.search(report):
-        text: str | None = _panic_text(panic[0])
-        shown, frame = report[panic.start() :], _FRAME.search(report, panic.end())
-    else:
-        text = _error_text(errors)
-        shown, frame = printed, None
-    return Symptom(
-        text=text,
-        drift=None if text else _drift(report),
-        provider=_named_provider(printed, report),
-        function=frame[1] if frame else "",
-        schemaless=tuple(dict.fromkeys(_DYNAMIC.findall(report)))[:_MAX_SCHEMALESS],
-        at_read=bool(_AT_READ.search(shown)),
-        at_apply=bool(_AT_APPLY.search(shown)),
+    panic = _PRINTED_PANIC.search(shown) or _CRASH_BANNER.search(shown)
+    if not errors or "Plugin did not respond" in printed:
+        panic = panic or _MENTIONED_PANIC.search(shown)
+    failure = (
+        (panic and _of_panic(panic, shown))
+        or _of_first(errors, code_words)
+        or _of_plan(shown)
+        or _of_first(errors_without_heading(shown), code_words, _MIN_UNHEADED)
+        or _of_first(diagnostics_in(shown, "Warning"), code_words)
+        or _of_first(in_title(shown), code_words, _MIN_UNHEADED)
+        or Symptom(passes_wrongly=_passes_wrongly(expected, actual))
+    )
+    named = _SOURCE_ADDRESS.search(printed) or _TRACE_HEADING.search(shown)
+    failing_type = failure.resource_type or type_in(printed)
+    when = shown[panic.start() :] if panic else printed
+    return replace(
+        failure,
+        resource_type=failing_type,
+        provider=named[1] if named else failing_type.partition("_")[0].replace("terraform", "") or None,
+        schemaless=tuple(dict.fromkeys(_DYNAMIC.findall(shown)))[:_MAX_NAMES],
+        at_read=bool(_AT_READ.search(when)),
+        at_apply=bool(_AT_APPLY.search(when)),
         in_provider_block='in provider "' in printed,
     )
 
 
-def _panic_text(line: str) -> str:
+def type_in(printed: str) -> str:
+    """The type of the resource or data source that an error is about. Empty if it names none."""
+    found = _FAILING_TYPE.search(printed)
+    return found[1] or found[2] if found else ""
+
+
+def _of_panic(panic: re.Match[str], report: str) -> Symptom:
     """A panic's opening words, up to the first that may be the reporter's own."""
-    text = _OWN_IN_PANIC.split(flatten(line[:2000]))[0].rstrip()
-    return text if len(text) > len("panic: x") else "panic: "
+    words = _OWN_IN_PANIC.split(flatten(panic[1][:2000]))[0].rstrip()
+    frame = _FRAME.search(report, panic.end())
+    return Symptom(f"panic: {words if len(words) > 1 else ''}", function=frame[1] if frame else "")
 
 
-def _error_text(errors: list[Diagnostic]) -> str | None:
-    if not errors:
+def _of_first(errors: Iterable[Diagnostic], code_words: Collection[str], least: int = 0) -> Symptom | None:
+    """The first error that has words to go by."""
+    for error in errors:
+        text, phrases = telling_words(error, code_words), shared_phrases(error, code_words)
+        if text and len(text) >= least:
+            return Symptom(text, phrases, type_in(error.worded(error.snippet)))
+    return None
+
+
+def _of_plan(report: str) -> Symptom | None:
+    if not (change := _REPLACED.search(report) or _UPDATED.search(report)):
         return None
-    return next(filter(None, map(_name_free, without_companions(errors))), None)
-
-
-def _drift(report: str) -> str | None:
-    if "must be replaced" in report or "forces replacement" in report:
-        return "replace"
-    return "update" if "be updated in-place" in report else None
-
-
-def _named_provider(printed_errors: str, report: str) -> str | None:
-    """The type of the provider that the errors name, or else the heading of a stack trace."""
-    trace = report.find("Stack trace from")
-    named = _NAMED_PROVIDER.search(printed_errors) or _NAMED_PROVIDER.search(
-        report, max(trace, 0), trace + 200
+    planned = _PLANNED_TYPE.search(report)
+    plan = report[(planned or change).start() :].partition("```")[0]
+    return Symptom(
+        drift="replace" if change.re is _REPLACED else "update",
+        resource_type=planned[1] or planned[2] if planned else "",
+        attributes=tuple(dict.fromkeys(_CHANGED_ATTRIBUTE.findall(plan)))[:_MAX_NAMES],
     )
-    return next(filter(None, named.groups())) if named else None
 
 
-def _errors(report: str) -> list[Diagnostic]:
-    """The report's errors. Those in Terraform's frame come first, since another may be only a mention."""
-    if "│ │" in report:  # its line breaks were lost
-        report = re.sub(r" ?([│╷╵])", r"\n\1", report)
-    found: list[tuple[bool, Diagnostic]] = []
-    for start in islice(_ERROR_START.finditer(report), _MAX_ERRORS):
-        passage = re.split(r"```|\n#{1,4} |╵", report[start.start() : start.start() + _MAX_ERROR_CHARACTERS])[
-            0
-        ]
-        unquoted = re.sub(r"^(?:[ \t]*+>)*+ ?(?:[ \t]*+(?=│|Error: ))?", "", passage, flags=re.MULTILINE)
-        found += [("│" not in start[0], error) for error in errors_in(split_output(unquoted))[:1]]
-    return [error for _, error in sorted(found, key=lambda pair: pair[0])]
-
-
-def _name_free(error: Diagnostic) -> str | None:
-    """Words of an error without the reporter's names: from its summary, or its detail if that is generic."""
-    said = flatten(f"{error.summary[:1000]} {error.detail[:1000]}")
-    if refusal := next(filter(None, (pattern.search(said) for pattern in _AWS_REFUSALS)), None):
-        return max([refusal["code"], *_clauses(refusal["message"][:300])], key=len)
-    summary = max(_clauses(error.summary[:300]), key=len, default="")
-    telling = (
-        clause
-        for clause in _clauses(gist(error.detail[:2000])[0])
-        if len(clause) >= 25 and clause in error.detail
-    )
-    return (next(telling, summary) if is_generic(error.summary) else summary) or None
-
-
-def _clauses(text: str) -> list[str]:
-    return [clause.strip(" ,()") for clause in _OWN.split(text)]
+def _passes_wrongly(expected: str, actual: str) -> bool:
+    return bool(_SHOULD_FAIL.search(expected) and _DID_NOT_FAIL.search(actual))

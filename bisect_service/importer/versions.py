@@ -1,110 +1,94 @@
-"""The releases that a report names."""
+"""The releases on which a report says that its bug shows, and those on which it does not."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from bisect_service.domain.components import OPENTOFU, TERRAFORM
 from bisect_service.domain.revisions import OPENTOFU_PREFIX
-from bisect_service.importer.form import answers
+from bisect_service.importer.mentions import CLUSTER, SOME_PROVIDER, Certainty, Mention
 
-_NUMBER = r"v?\.? ?(\d{1,4}+\.\d{1,4}+(?:\.\d{1,4}+)?)"
-# What may stand between a label and its version: punctuation, a fence, a constraint's operator.
-_BETWEEN = r"(?:[\s:=*`|~>(-]|shell|console|text|bash|sh\b){0,40}+"
-_TERRAFORM = re.compile(
-    rf"\b(Terraform|OpenTofu)(?: (?:Core |CLI )?version{_BETWEEN}|:{_BETWEEN}| (?=v\d)){_NUMBER}",
-    re.IGNORECASE,
-)
-_KUBERNETES = re.compile(
-    rf"\b(?:(?:Kubernetes|k8s|cluster|Server|EKS|GKE|AKS) version|(?:EKS|GKE|AKS)){_BETWEEN}"
-    rf'(?:(?:EKS|GKE|AKS|k3s) |version\.Info\{{.{{0,60}}?GitVersion:")?(?=v?\.? ?1\.){_NUMBER}',
-    re.IGNORECASE,
-)
-# The surest first: what a trace names is what failed.
-_PRINTED_PROVIDERS = (
-    re.compile(r"terraform-provider-([a-z0-9-]{1,40}+)_v(\d{1,4}+\.\d{1,4}+\.\d{1,4}+)"),
-    re.compile(rf"\+ provider[ .](?:[\w.-]{{1,60}}+/){{0,2}}([a-z0-9-]{{1,40}}+) {_NUMBER}"),
-)
-_LABELLED_PROVIDER = re.compile(
-    rf"\b([a-z0-9]{{1,40}}+) provider(?: version)?{_BETWEEN}{_NUMBER}", re.IGNORECASE
-)
-_UNNAMED_PROVIDER = re.compile(
-    rf"^[\s*#-]{{0,9}}+provider version{_BETWEEN}{_NUMBER}", re.IGNORECASE | re.MULTILINE
-)
-# Such as "AWS Provider Version", or "Terraform CLI and Terraform AWS Provider Version" for both.
-_QUESTION = re.compile(
-    r"(?:Terraform (?P<both>(?:CLI )?and )?(?:Terraform )?)?(?!Terraform )(?P<name>\w++) Provider Versions?"
-)
-_LEAD_AND_NUMBER = re.compile(rf"(?P<lead>[^\n]{{0,200}}?)(?<![\w.]){_NUMBER}")
-_OF_THE_ENGINE = re.compile(r"\b(?:terraform|opentofu|tofu|tf|core)\b(?!.*provider)")
-_OF_ANOTHER = re.compile(r"\w/|provider\.\w|cli\b|terragrunt|module")
-_WORKS = re.compile(r"(?<!not )(?<!n't )(?<!longer )\b(?:work(?:s|ed|ing)|fine|ok|good)\b", re.IGNORECASE)
-_CLAUSE_END = re.compile(r"[\n,;]|\. | but ")
+_ASKED_PROVIDER = re.compile(r"\b([a-z0-9]{1,40}+) provider versions?(?::|[ \t]*+$)", re.I | re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class ReportedVersions:
-    """The versions that a report gives, as it writes them."""
+    """The versions that a report gives, by `terraform`, `cluster` or a provider's type."""
 
-    terraform: str | None
-    kubernetes: str | None
-    providers: dict[str, str]  # by type, such as kubernetes; "" for a version that names no provider
-    labelled: str | None  # the provider that the report's form asks about
+    bad: dict[str, Mention]
+    good: dict[str, Mention]  # each is older than the bad one, if that is known
+    target: str | None  # the provider that a number with no name is taken to be of
+    is_opentofu: bool
 
+    def label(self, mention: Mention) -> str:
+        """A version as repro.yaml writes it."""
+        is_marked = mention.component == TERRAFORM and self.is_opentofu
+        return OPENTOFU_PREFIX * is_marked + mention.version
 
-def versions_in(text: str) -> ReportedVersions:
-    """Finds the versions in a report's text."""
-    engine, cluster = _TERRAFORM.search(text), _KUBERNETES.search(text)
-    providers: dict[str, str] = {}
-    if unnamed := _UNNAMED_PROVIDER.search(text):
-        providers[""] = unnamed[1]
-    answer = _answer_on_versions(text)
-    printed = [found for pattern in _PRINTED_PROVIDERS for found in pattern.findall(text)]
-    # A form that asks for two versions at once would read as the label of whichever comes first.
-    labelled = _LABELLED_PROVIDER.findall(_QUESTION.sub("", text) if answer.name else text)
-    for name, version in [*printed, (answer.name, answer.provider), *labelled]:
-        if name and version:
-            providers.setdefault(name.lower(), version)
-    terraform = answer.terraform
-    if engine:
-        terraform = OPENTOFU_PREFIX + engine[2] if engine[1].lower() == "opentofu" else engine[2]
-    asked = re.search(r"\b([a-z0-9]{1,40}+) provider version:", text, re.IGNORECASE)
-    name = answer.name or (asked and asked[1].lower())
-    return ReportedVersions(terraform, cluster and cluster[1], providers, name)
+    def placed(self, mention: Mention) -> Mention:
+        """The mention with a component, from its number where the text names none."""
+        return _placed(mention, self.bad, self.target)
 
 
-class _Answer(NamedTuple):
-    """What stands under a heading that asks for a provider's version."""
-
-    name: str | None = None  # the provider's type
-    provider: str | None = None
-    terraform: str | None = None
+def provider_of_form(text: str, providers: Collection[str]) -> str | None:
+    """The provider whose version the report's form asks for."""
+    asked = (name.lower() for name in _ASKED_PROVIDER.findall(text))
+    return next((name for name in asked if name in providers and name != TERRAFORM), None)
 
 
-def _answer_on_versions(text: str) -> _Answer:
-    """Of several versions of the provider, the newest that is not said to work is taken."""
-    for heading, answer in answers(text):
-        if not (question := _QUESTION.fullmatch(heading)):
-            continue
-        name, of_provider, of_terraform = question["name"].lower(), [], []
-        for lead, version in _failing_versions(answer[:2000]):
-            if re.search(rf"\b{name}\b(?!.cli)", lead):
-                of_provider.append(version)
-            elif _OF_THE_ENGINE.search(lead):
-                of_terraform.append(OPENTOFU_PREFIX + version if "tofu" in lead else version)
-            elif not _OF_ANOTHER.search(lead):
-                could_be_terraform = question["both"] and "provider" not in lead and _numbers(version) < [2]
-                (of_terraform if could_be_terraform else of_provider).append(version)
-        return _Answer(name, max(of_provider, key=_numbers, default=None), next(iter(of_terraform), None))
-    return _Answer()
+def versions_among(mentions: list[Mention], target: str | None) -> ReportedVersions:
+    """Chooses among a report's versions. `target` is the provider that it is about."""
+    engines = [each for each in mentions if each.component in (TERRAFORM, OPENTOFU)]
+    surest = min(engines, key=lambda each: (each.works, each.certainty), default=None)
+    is_opentofu = surest is not None and surest.component == OPENTOFU
+    other_engine = TERRAFORM if is_opentofu else OPENTOFU
+    mentions = [each for each in mentions if each.component != other_engine]
+
+    named = _failing(_placed(each, {}, target) for each in mentions if each.component)
+    placed = [_placed(each, named, target) for each in mentions]
+    bad = _failing(placed)
+    good: dict[str, Mention] = {}
+    for each in sorted(placed, key=lambda each: each.numbers):
+        name = each.component
+        if name and name != CLUSTER and each.works and (name not in bad or _is_older(each, bad[name])):
+            good[name] = each
+    return ReportedVersions(bad, good, target, is_opentofu)
 
 
-def _failing_versions(answer: str) -> Iterator[tuple[str, str]]:
-    """Each version that is not said to work, after the words that lead up to it."""
-    for clause in _CLAUSE_END.split(answer):
-        if not _WORKS.search(clause):
-            yield from _LEAD_AND_NUMBER.findall(clause.lower())
+def _is_older(one: Mention, other: Mention) -> bool:
+    shared = min(len(one.numbers), len(other.numbers))  # 1.5 covers 1.5.7
+    return one.numbers[:shared] < other.numbers[:shared]
 
 
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
+def _placed(mention: Mention, known: dict[str, Mention], target: str | None) -> Mention:
+    if mention.component == OPENTOFU:
+        return mention._replace(component=TERRAFORM)
+    if mention.component == SOME_PROVIDER:
+        return mention._replace(component=target or SOME_PROVIDER)
+    if mention.component:
+        return mention
+    major = mention.numbers[0]
+    fits_provider = target in known and 0 <= known[target].numbers[0] - major <= 1
+    if target and (major > 1 or fits_provider):
+        return mention._replace(component=target)
+    return mention._replace(component=TERRAFORM if major <= 1 and (not target or target in known) else None)
+
+
+def _failing(mentions: Iterable[Mention]) -> dict[str, Mention]:
+    """For each component, the surest version that is not said to work. Of several, that is the newest."""
+    by_component = defaultdict(list)
+    for mention in mentions:
+        if mention.component:
+            by_component[mention.component].append(mention)
+    failing = {}
+    for component, own in by_component.items():
+        working = {each.version for each in own if each.works}
+        left = [each for each in own if each.version not in working or each.certainty == Certainty.TRACE]
+        # What the form's answer gives is what failed, whatever else a sentence says of it.
+        left = left or [each for each in own if not each.works and each.certainty < Certainty.PROSE]
+        if left:
+            certainty = min(each.certainty for each in left)
+            surest = [each for each in left if each.certainty == certainty]
+            failing[component] = max(surest, key=lambda each: each.numbers)
+    return failing

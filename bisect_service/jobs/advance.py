@@ -4,21 +4,23 @@ import asyncio
 from dataclasses import replace
 
 from bisect_service.domain.documents import from_json
+from bisect_service.domain.draft import Imported
 from bisect_service.domain.job import Job
-from bisect_service.domain.results import BisectResult, NewRepro, RunResult
+from bisect_service.domain.results import BisectResult, ImportResult, NewRepro, RunResult, TriageResult
 from bisect_service.jobs.mistakes import refuse_mistake, refuse_untestable
 from bisect_service.jobs.parsed_runs import parsed_runs_of
 from bisect_service.jobs.stored import output_of, stored_files, stored_repro
 from bisect_service.jobs.submit import check_submission, new_job_for
 from bisect_service.jobs.verdicts import save_verdicts
 from bisect_service.planners.evidence import Evidence
+from bisect_service.planners.import_report import as_answer_of
 from bisect_service.planners.operations import StoredOperations
 from bisect_service.planners.plan import CompletedDraft, Plan, PlanContext
 from bisect_service.planners.registry import KINDS, planner_for
 from bisect_service.planners.search_space import SearchSpace
 from bisect_service.report.summary import summarise
 from bisect_service.repro.files.files_json import files_from_json
-from bisect_service.store import intake, jobs, operation_results, repros, tasks, watches
+from bisect_service.store import intake, jobs, operation_results, repros, results, tasks, watches
 from bisect_service.store.database import Database
 
 
@@ -67,7 +69,7 @@ async def _context_of(database: Database, job: Job) -> PlanContext | None:
         search_space=search_space,
         evidence=Evidence(job.id, digest, runs),
         operations=StoredOperations(digest, attempts),
-        draft_files=await stored_files(database, job.repro_id) if options.draft else {},
+        draft_files=await stored_files(database, job.repro_id) if options.draft or options.imported else {},
         night_before=await watches.cells_before(database, job.id) if options.nightly else None,
         branches_before=await watches.branches_before(database, job.id) if search_space.newest else (),
     )
@@ -76,6 +78,10 @@ async def _context_of(database: Database, job: Job) -> PlanContext | None:
 async def _finish(database: Database, job: Job, context: PlanContext, plan: Plan) -> None:
     await refuse_untestable(context, plan.answer)
     result = replace(plan.answer, title=context.repro.title, emulator=context.emulator)
+    if isinstance(result, TriageResult) and result.bisect and (signature := result.bisect.reported.signature):
+        result = replace(
+            result, same_failure=await results.repros_failing_with(database, signature, job.repro_id)
+        )
     result = replace(result, summary=summarise(result))
     if plan.quote and isinstance(result, BisectResult | RunResult):
         result = replace(result, output=await output_of(database, plan.quote.id))
@@ -87,9 +93,17 @@ async def _finish(database: Database, job: Job, context: PlanContext, plan: Plan
 
 
 async def _go_on_with(database: Database, job: Job, plan: Plan, draft: CompletedDraft) -> None:
-    """Moves a job from its draft to the completed repro. An import ends there, and any other job starts."""
-    options = replace(job.options, draft=None)
-    submission = await asyncio.to_thread(check_submission, draft.files, options, draft.notes)
+    """Moves a job from its draft to the completed repro, where it goes on unless it has its answer."""
+    options, notes, answer = replace(job.options, draft=None), draft.notes, None
+    assert isinstance(plan.answer, ImportResult)
     if KINDS[job.kind].needs_report:
-        submission = replace(submission, result=plan.answer)
-    await intake.move(database, job, new_job_for(submission, job.priority))
+        imported = plan.answer
+        if KINDS[job.kind].runs_cells and imported.outcome and imported.reproduces is not False:
+            how = Imported(
+                tuple(imported.assumed), tuple(imported.missing), imported.reproduces, imported.outcome
+            )
+            options, notes = replace(options, imported=how), []
+        else:
+            answer = as_answer_of(job.kind, imported)
+    submission = await asyncio.to_thread(check_submission, draft.files, options, notes)
+    await intake.move(database, job, new_job_for(replace(submission, result=answer), job.priority))

@@ -10,7 +10,7 @@ from bisect_service.domain.documents import to_json
 from bisect_service.domain.errors import InputError
 from bisect_service.domain.job import Job
 from bisect_service.domain.repros import ListedFile, Preview, ReportedLeak
-from bisect_service.domain.results import NewRepro
+from bisect_service.domain.results import NewRepro, TriageResult
 from bisect_service.jobs.stored import output_of
 from bisect_service.repro.secrets.exposure import files_as_stored, leaks_in_documents, leaks_in_files
 from bisect_service.repro.secrets.leaks import Leak
@@ -49,6 +49,10 @@ async def public_part(database: Database, job: Job) -> Job:
     """A public repro's job, without its folder or the files of a reduced repro that is not public itself."""
     job = replace(job, folder=None)
     result = job.result
+    if isinstance(result, TriageResult):
+        public = [each for each in result.same_failure if await repros.get(database, each, only_public=True)]
+        result = replace(result, same_failure=public)
+        job = replace(job, result=result)
     if not isinstance(result, NewRepro) or await repros.get(database, result.repro, only_public=True):
         return job
     return replace(job, result=replace(result, files=UNSET, binary_files=UNSET, links=UNSET))

@@ -17,14 +17,16 @@ from bisect_service.domain.job import Job
 from bisect_service.domain.options import JobOptions
 from bisect_service.domain.results import Result
 from bisect_service.domain.transcript import Entry
+from bisect_service.importer.releases import with_available_releases
 from bisect_service.jobs.repositories import with_repository
-from bisect_service.jobs.stored import stored_repro
+from bisect_service.jobs.stored import stored_files, stored_repro
 from bisect_service.outcome.parsed_run import parse_run
 from bisect_service.planners.registry import KINDS, resolve_releases
 from bisect_service.planners.reported_releases import Catalog, components_of, engine_of, other_engine_of
 from bisect_service.planners.search_space import SearchSpace
 from bisect_service.planners.upgrade_releases import named_in, versions_named
 from bisect_service.repro.files.placeholders import refuse_unheld
+from bisect_service.repro.load import load_repro
 from bisect_service.repro.model import Repro
 from bisect_service.store import jobs, runs
 from bisect_service.store.database import Database
@@ -57,6 +59,9 @@ async def begin(database: Database, job: Job, services: JobStartServices) -> Non
     refuse_unheld(repro)
     options, engine = job.options, engine_of(repro)
     catalog, notes = await _list_releases(repro, options, partial(services.releases, afresh=options.nightly))
+    if options.draft:
+        labels = {name: [release.label for release in line] for name, line in catalog.items()}
+        repro = load_repro(with_available_releases(await stored_files(database, job.repro_id), labels)[0])
     search_space = _resolved(repro, options, catalog, [*(job.progress or Result()).notes, *notes])
     searched = [release for line in search_space.axes.values() for release in line]
     repositories = with_repository(repro, options, services.repositories) if options.commits else ()

@@ -137,6 +137,11 @@ def is_generic(summary: str) -> bool:
     return bool(_GENERIC.match(summary) or _MERE_HEADING.match(summary) or _NAMING.match(summary))
 
 
+def names_its_subject(summary: str) -> bool:
+    """Whether the detail under this summary quotes a name from the language or a schema."""
+    return bool(_NAMING.match(summary))
+
+
 def of_drift(change: str, entry: Entry) -> Failure:
     """The failure of a plan with a change that it should not have, such as "update random_id.a".
 

@@ -15,6 +15,7 @@ _MAX_ANSWER_CHARACTERS = 300
 _QUIET_WORK = {
     "import": "Completing the repro with real runs",
     "predict": "Gathering what the model needs",
+    "triage": "Completing the repro with real runs",
     "reduce": "Reproducing the failure",
 }
 

@@ -15,7 +15,7 @@ from bisect_service.domain.experiment import Link
 from bisect_service.domain.history import History, UpgradeCheck
 from bisect_service.domain.job import RESULT_TYPES, Job
 from bisect_service.domain.listings import ListedCell, ListedJob, ListedRun
-from bisect_service.domain.results import BisectResult, MatrixResult, Result
+from bisect_service.domain.results import BisectResult, MatrixResult, Result, TriageResult
 from bisect_service.domain.revisions import is_local, revision
 from bisect_service.domain.transcript import Entry
 from bisect_service.domain.watches import Night
@@ -299,7 +299,7 @@ class Site:
         for kind in sorted(latest):
             job = await stored_job(self.database, latest[kind].id)
             match job and job.result:
-                case BisectResult(axes=axes):
+                case BisectResult(axes=axes) | TriageResult(bisect=BisectResult(axes=axes)):
                     reports += [
                         each for axis in axes.values() if axis.commits for each in edge_reports(axis.commits)
                     ]

@@ -116,5 +116,5 @@ class JobKind:
     starts_from_good: bool = False  # it makes use of the repro's good versions
     refuses_bad_syntax_itself: bool = False  # so it waits for Terraform's word only where there is doubt
     runs_cells: bool = True
-    needs_report: bool = False
+    needs_report: bool = False  # and its answer says how the import went
     reuses_operations: bool = True  # what other jobs' operations brought back serves this one

@@ -10,7 +10,17 @@ from dataclasses import fields
 from bisect_service.domain.components import KUBERNETES
 from bisect_service.domain.errors import InputError
 from bisect_service.domain.options import MAX_REPEATS, JobOptions, Kind, Options
-from bisect_service.planners import bisect, import_report, matrix, nightly, predict, reduce, run, upgrade
+from bisect_service.planners import (
+    bisect,
+    import_report,
+    matrix,
+    nightly,
+    predict,
+    reduce,
+    run,
+    triage,
+    upgrade,
+)
 from bisect_service.planners.plan import JobKind, Planner
 from bisect_service.planners.reported_releases import Catalog, engine_of, other_engine_of, resolve_reported
 from bisect_service.planners.search_space import SearchSpace
@@ -26,6 +36,7 @@ KINDS: dict[Kind, JobKind] = {
     "predict": predict.KIND,
     "import": import_report.KIND,
     "reduce": reduce.KIND,
+    "triage": triage.KIND,
     "upgrade": upgrade.KIND,
 }
 

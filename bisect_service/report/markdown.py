@@ -18,6 +18,7 @@ from bisect_service.domain.results import (
     PredictResult,
     Result,
     RunResult,
+    TriageResult,
 )
 from bisect_service.domain.revisions import is_local, revision
 from bisect_service.domain.transcript import Entry
@@ -82,6 +83,8 @@ def _body(result: Result) -> Iterator[str]:
         case UpgradeResult():
             yield from _upgrade(result)
         case NewRepro():
+            if isinstance(result, TriageResult) and result.bisect:
+                yield from _body(result.bisect)
             yield from (
                 f"{_text(name)}\n\n{_fenced(text.rstrip())}" for name, text in (result.files or {}).items()
             )

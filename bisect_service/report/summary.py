@@ -12,6 +12,7 @@ from bisect_service.domain.results import (
     ReduceResult,
     Result,
     RunResult,
+    TriageResult,
 )
 from bisect_service.domain.upgrades import UpgradeResult
 from bisect_service.outcome.emulator import some_operations
@@ -27,11 +28,15 @@ from bisect_service.report.upgrades import changes_summary, upgrade_remarks, upg
 
 def summarise(result: Result) -> str:
     """The answer of a finished job, in a sentence or two."""
+    if isinstance(result, TriageResult) and result.bisect:
+        return _triaged(result, result.bisect)
     return with_emulator(_summary(result), result)
 
 
 def remarks(result: Result) -> list[str]:
     """What a reader of the answer should know beside its summary and its notes."""
+    if isinstance(result, TriageResult) and result.bisect:
+        return [*remarks(result.bisect), *result.bisect.notes, _on_same_failure(result.same_failure)]
     return [*_remarks(result), *emulator_remarks(result)]
 
 
@@ -104,9 +109,28 @@ def _tally(result: MatrixResult) -> str:
 def _imported(result: ImportResult) -> str:
     if result.reproduces:
         return "Imported, and a real run shows the reported failure."
+    if result.reproduces is None and result.outcome:
+        return f"Imported. {_untold(result)}"
     state = "a real run does not show the reported failure" if result.reproduces is False else "not run"
     lacking = f" {counted(len(result.missing), 'thing')} to add." if result.missing else ""
     return f"Imported, but {state}.{lacking}"
+
+
+def _untold(result: ImportResult) -> str:
+    failure = f"A real run fails: {(result.outcome or '').rstrip('.')}."
+    return f"{failure} The report has no error text, so it cannot be told whether that is its failure."
+
+
+def _triaged(result: TriageResult, found: BisectResult) -> str:
+    shown = "A real run shows the reported failure." if result.reproduces else _untold(result)
+    size = f" The repro is reduced to {counted(result.lines.after, 'line')}." if result.lines else ""
+    return f"{shown} {found.summary}{size}"
+
+
+def _on_same_failure(repros: list[str]) -> str:
+    if not repros:
+        return "No other stored repro has failed in the same way."
+    return f"The same failure is known from {counted(len(repros), 'stored repro')}: {', '.join(repros)}."
 
 
 def _reduced(result: ReduceResult) -> str:

@@ -14,6 +14,7 @@ from bisect_service.store.tables.nightly import watches
 from bisect_service.store.tables.work import cells, jobs, operation_results, repros, runs, tasks
 
 _DELETION_LOCK = 0x7466_6264
+_REDUCES = jobs.c.kind.in_(("reduce", "triage"))
 _UNUSED = and_(
     *(~exists().where(table.c.experiment == cells.c.experiment) for table in (jobs, past_experiments))
 )
@@ -56,7 +57,7 @@ async def _delete_repro(database: Database, connection: AsyncConnection, repro_i
         await connection.execute(select(repros.c.id).where(repros.c.id == repro_id).with_for_update())
         await connection.execute(own_jobs.order_by(jobs.c.id).with_for_update())
     # The result of the reduction that made this repro is its files.
-    made_it = and_(jobs.c.kind == "reduce", cast(jobs.c.result, Text).contains(f'"repro": "{repro_id}"'))
+    made_it = and_(_REDUCES, cast(jobs.c.result, Text).contains(f'"repro": "{repro_id}"'))
     # Operation results can be on a cell that stays with another repro, and hold more than the two share.
     its_operations = operation_results.c.job_id.in_(own_jobs.union(select(jobs.c.id).where(made_it)))
     await connection.execute(
@@ -78,7 +79,7 @@ async def _delete_repro(database: Database, connection: AsyncConnection, repro_i
 async def _by_products(connection: AsyncConnection, repro_id: str) -> list[str]:
     """The repro's drafts and reduced copies, unless someone has since run, watched or published one."""
     own = jobs.c.repro_id == repro_id
-    reductions = await connection.scalars(select(jobs.c.result).where(own, jobs.c.kind == "reduce"))
+    reductions = await connection.scalars(select(jobs.c.result).where(own, _REDUCES))
     reduced = {result["repro"] for result in reductions if result}
     # A draft is stored at the same moment as its job, which later moves to the finished repro.
     first_drafts = select(repros.c.id).where(repros.c.created_at.in_(select(jobs.c.created_at).where(own)))

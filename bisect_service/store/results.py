@@ -14,6 +14,8 @@ from bisect_service.store.database import Database, Row
 from bisect_service.store.repros import visible
 from bisect_service.store.tables.work import histories, repros, results
 
+_MAX_SAME_FAILURES = 5
+
 
 async def save(
     database: Database,
@@ -44,6 +46,17 @@ async def cells_of(database: Database, repro_id: str) -> list[CellResult]:
     """A repro's judged cells, in the order in which they were last judged."""
     query = select(results.c.cell).where(results.c.repro_id == repro_id).order_by(results.c.judged_at)
     return [from_json(CellResult, row["cell"]) for row in await database.rows(query)]
+
+
+async def repros_failing_with(database: Database, signature: str, other_than: str) -> list[str]:
+    """The first few repros that have a bad cell with this signature."""
+    query = select(results.c.repro_id).where(
+        results.c.verdict == "bad",
+        results.c.repro_id != other_than,
+        results.c.cell["signature"].as_string() == signature,
+    )
+    rows = await database.rows(query.distinct().order_by(results.c.repro_id).limit(_MAX_SAME_FAILURES))
+    return [row["repro_id"] for row in rows]
 
 
 async def histories_of_repro(database: Database, repro_id: str) -> list[History]:

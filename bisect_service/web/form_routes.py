@@ -175,7 +175,7 @@ def _typed_files(form: MultiDict[str]) -> dict[str, str]:
 def _submission(
     options: Options, example: str | None, pasted: str, spec: str, uploads: list[Upload]
 ) -> Submission:
-    """What the front page's form submits. For a bisect, pasted text that is not Terraform is a report."""
+    """What the front page's form submits. For a bisect, pasted text that is not Terraform is triaged."""
     folder = {each.name: each.data for each in uploads if each.field == "files" and each.name}
     archives = [each.data for each in uploads if each.field == "archive" and each.data]
     if example:
@@ -190,7 +190,7 @@ def _submission(
         return replace(_checked(inside, options), folder=top)
     may_be_report = options.kind == "bisect" and not spec.strip()
     if may_be_report and ("```" in pasted or Source("main.tf", pasted.encode()).doubtful):
-        return check_report(pasted, options)
+        return check_report(pasted, replace(options, kind="triage"))
     files = {"main.tf": pasted.encode()}
     if spec.strip():
         files["repro.yaml"] = spec.encode()

@@ -17,13 +17,15 @@ def test_the_form_gives_a_repro_that_keeps_the_provider(copied):
     assert spec == {
         "title": "merging the default tags fails when none are set",
         "reported": {"terraform": "1.13.5", "providers": {"hashicorp/aws": "4.36.0"}},
+        "good": {"providers": {"aws": "4.35.0"}},
         "symptom": "argument must not be null",
         "steps": ["plan"],
     }
     assert (draft.runnable, draft.missing) == (True, [])
     main = files["main.tf"]
     assert 'data "aws_default_tags"' in main and 'resource "random_pet"' in main and "workaround" not in main
-    assert 'default = "us-east-1"' in main and "arn:aws:iam::123456789012:role/deploy" in main
+    assert 'default = "us-east-1"' in files["placeholders.tf"]
+    assert "arn:aws:iam::123456789012:role/deploy" in main
     assert "canary" not in repr(draft).lower()
 
 
@@ -108,4 +110,4 @@ def test_a_functions_missing_package_is_named():
     draft, _, _ = read(
         'resource "aws_lambda_function" "a" {\n  source_code_hash = filebase64sha256("a.zip")\n}'
     )
-    assert (draft.runnable, draft.missing[0]) == (False, "The file a.zip, which the configuration reads.")
+    assert (draft.runnable, draft.missing[0]) == (True, "The file a.zip, which the configuration reads.")

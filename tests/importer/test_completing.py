@@ -25,16 +25,16 @@ EXAMPLE = files_of("list-of-dynamic")
 INPUTS = stored_inputs("list-of-dynamic")
 PANIC = predict(INPUTS, ["2.35.1"])[0].transcript[0].output
 PANIC_SYMPTOM = Symptom("panic: ElementKeyInt(0)", schemaless=("regex",))
-THE_BUG = Symptom("The bug")
+THE_BUG = Symptom("The bug", ("The bug",))
 CONFIG_MAP = 'resource "kubernetes_config_map" "a" {\n  metadata {\n    namespace = "%s"\n  }\n}\n'
 NAMESPACE = 'resource "kubernetes_namespace_v1" "a" {\n  metadata {\n    name = "%s"\n  }\n}\n'
 
 
-async def completed(files, world, symptom=THE_BUG, *, listed=True, spec=(), model=lambda _: INPUTS):
+async def completed(files, world, symptom=THE_BUG, *, spec=(), model=lambda _: INPUTS):
     files = {path: text if isinstance(text, bytes) else text.encode() for path, text in files.items()}
     files["repro.yaml"] = yaml.dump({"symptom": symptom.text, "steps": ["plan"], **dict(spec)}).encode()
     executor = ScriptedExecutor(world, model)
-    operation = CompleteDraft("id", symptom, listed)
+    operation = CompleteDraft("id", symptom)
     return await complete_draft(operation, files, load_repro(files), TOOLSET, executor), executor.runs
 
 
@@ -51,7 +51,7 @@ def panics_if_schemaless(run):
 
 
 async def test_a_draft_that_reproduces_comes_back_as_it_is_after_one_run_with_init():
-    trial, runs = await completed({"main.tf": CONFIG_MAP % "default"}, lambda run: BUG, listed=False)
+    trial, runs = await completed({"main.tf": CONFIG_MAP % "default"}, lambda run: BUG)
     assert (trial.reproduces, trial.assumed, trial.missing) == (True, [], [])
     assert sorted(trial.files) == ["main.tf", "repro.yaml"]
     assert [run.mode for run in runs] == [Mode.INIT]
@@ -111,20 +111,6 @@ async def test_a_namespace_is_added_unless_it_is_built_in_or_the_draft_creates_i
 
 
 @pytest.mark.parametrize(
-    ("listed", "tried", "reproduces"),
-    [(False, [["plan"], ["apply", "plan"]], True), (True, [["plan"]], False)],
-)
-async def test_apply_then_plan_is_tried_only_if_the_report_lists_no_steps(listed, tried, reproduces):
-    def world(run):
-        return BUG if "apply" in run.steps else None
-
-    trial, runs = await completed({"main.tf": CONFIG_MAP % "default"}, world, listed=listed)
-    assert ([run.steps for run in runs], trial.reproduces) == (tried, reproduces)
-    assert yaml.safe_load(trial.files["repro.yaml"])["steps"] == tried[-1]
-    assert any("apply, then plan" in each for each in trial.assumed) == reproduces
-
-
-@pytest.mark.parametrize(
     ("output", "seen", "unsupported"),
     [
         (None, "no error", False),
@@ -133,7 +119,7 @@ async def test_apply_then_plan_is_tried_only_if_the_report_lists_no_steps(listed
     ],
 )
 async def test_if_nothing_reproduces_the_likeliest_attempt_comes_back(output, seen, unsupported):
-    trial, _ = await completed({"main.tf": EXAMPLE["main.tf"]}, lambda _: output, PANIC_SYMPTOM, listed=False)
+    trial, _ = await completed({"main.tf": EXAMPLE["main.tf"]}, lambda _: output, PANIC_SYMPTOM)
     assert (trial.reproduces, trial.unsupported) == (False, unsupported)
     assert trial.missing == [
         f"Whatever else the failure needs: a trial run gave {seen}",

@@ -4,10 +4,8 @@ from itertools import chain, cycle, repeat
 
 import pytest
 
-from bisect_service.domain.draft import Symptom
 from bisect_service.domain.pattern import Pattern
 from bisect_service.domain.transcript import Entry
-from bisect_service.importer.reproducing import is_reproduced
 from bisect_service.outcome.parsed_run import parse_run
 from bisect_service.reducer.sameness import is_same_failure
 from bisect_service.search.flakiness import MIN_PASSES
@@ -16,7 +14,6 @@ from bisect_service.search.trials import keeps_passing, measure_bug
 BUG = "Error: The bug\n\nIt broke.\n\n"
 OTHER = "Error: Something else\n\nIt is odd.\n\n"
 FINE = "Error: Rightly refused\n\nDo not.\n\n"
-TOO_OLD = "Error: Incompatible terraform version\n\nIt requires Terraform v0.14.8 or above\n"
 
 
 def reading(output, symptom="The bug", step=1):
@@ -63,20 +60,3 @@ async def test_there_is_nothing_to_work_around_unless_the_original_has_the_bug(o
 def test_a_reduction_keeps_the_failure_at_any_step_and_adds_none(symptom, original, smaller, is_same):
     was = reading(original, symptom, step=3)
     assert is_same_failure(reading(smaller, symptom), was, bool(symptom)) == is_same
-
-
-@pytest.mark.parametrize(
-    ("symptom", "output", "expected"),
-    [
-        (Symptom("The bug"), BUG, True),
-        (Symptom("The bug"), OTHER, False),
-        (Symptom("Incompatible terraform"), TOO_OLD, True),
-        (Symptom(), OTHER, True),
-        (Symptom(), TOO_OLD, False),
-        (Symptom(), FINE, False),
-        (Symptom(), "", False),
-        (Symptom(drift="update"), OTHER, False),
-    ],
-)
-def test_what_reproduces_a_report(symptom, output, expected):
-    assert is_reproduced(reading(output, symptom.text), symptom) == expected

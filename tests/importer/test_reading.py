@@ -35,7 +35,8 @@ def test_an_unfenced_report_with_a_panic(saved):
         "steps": ["plan"],
     }
     assert not any(word in files["main.tf"] for word in ("aws", "c2VjcmV0", "someone", "..."))
-    assert 'namespace = "edge"' in files["main.tf"] and 'variable "gate_name"' in files["main.tf"]
+    assert '"edge" # placeholder' in files["placeholders.tf"]
+    assert 'variable "gate_name"' in files["placeholders.tf"]
     assert (draft.symptom.function, draft.symptom.schemaless, draft.missing) == (
         "morph.DeepUnknown",
         ("value",),
@@ -51,7 +52,8 @@ def test_a_trace_at_read_time_becomes_apply_outside_write_plan():
         "panic: ElementKeyString(",
     )
     assert yaml.safe_load(files["live.yaml"])["metadata"] == {"name": "central", "namespace": "logging"}
-    assert "depends_on" not in files["main.tf"] and 'alias = "prod"' in files["main.tf"]
+    assert 'resource "kubernetes_namespace" "logging"' in files["placeholders.tf"]
+    assert 'alias = "prod"' in files["placeholders.tf"]
 
 
 def test_line_breaks_that_were_lost_come_back():
@@ -147,9 +149,9 @@ def test_what_is_lacking_is_named():
     )
     assert not draft.runnable and {"main.tf", "main.tf.json"} < files.keys()
     assert [each.partition(":")[0] for each in draft.missing[:3]] == [
-        "The file a.json, which the configuration reads.",
         "The module acme/eks/aws 2.9.0",
         "The module ./parts/b",
+        "The file a.json, which the configuration reads.",
     ]
 
 
@@ -203,7 +205,17 @@ def test_any_text_gives_a_repro_or_a_message():
 
 
 @pytest.mark.parametrize(
-    "unit", ["locals {\n", PET.replace('"a"', '"a%d"'), "Error: a\n", "```\n", "locals { a%d = var.b } "]
+    "unit",
+    [
+        "locals {\n",
+        PET.replace('"a"', '"a%d"'),
+        "Error: a\n",
+        "```\n",
+        "locals { a%d = var.b } ",
+        "It fails on v1.%d.0, not 2.0.\n",
+        'module "m%d" {\n  a = module.b.c\n}\n',
+        "### Actual Behavior\n`it cannot be done, and that is %d`\n",
+    ],
 )
 def test_the_work_grows_in_step_with_the_text(unit):
     def calls(count):

@@ -11,7 +11,8 @@ from bisect_service.domain.experiment import AWS_EMULATOR
 from bisect_service.domain.options import Options
 from bisect_service.domain.pattern import Pattern
 from bisect_service.domain.transcript import Entry
-from bisect_service.importer.reproducing import is_reproduced
+from bisect_service.importer.evidence import finding_of
+from bisect_service.importer.trial import Trial
 from bisect_service.jobs import watching
 from bisect_service.jobs.submit import check_submission
 from bisect_service.outcome.parsed_run import parse_run
@@ -21,6 +22,7 @@ from bisect_service.reducer.sameness import is_same_failure
 from bisect_service.report.emulator import NO_CLEARANCE
 from bisect_service.report.junit import as_junit
 from bisect_service.report.markdown import as_markdown
+from bisect_service.repro.load import load_repro
 from bisect_service.store import jobs, listings
 from bisect_service.store.paging import First
 from tests import scripted
@@ -81,9 +83,10 @@ def test_neither_a_cut_nor_an_import_takes_a_gap_for_the_failure():
     bad, gap = (parse_run(each, [Pattern("The bug")], []) for each in (BAD, GAP))
     assert is_same_failure(bad, bad, has_symptom=True)
     assert not is_same_failure(gap, bad, has_symptom=True)
-    for text in ("The bug", None):
-        assert is_reproduced(bad, Symptom(text=text))
-        assert not is_reproduced(gap, Symptom(text=text))
+    files = {"main.tf": b"locals {}", "repro.yaml": b"symptom: The bug"}
+    failed = replace(GAP[0], output=BUG)
+    trials = [Trial(files, load_repro(files), (each,)) for each in (replace(failed, unserved=()), failed)]
+    assert [finding_of(each, Symptom("The bug", ("The bug",))) for each in trials] == ["same", "other"]
 
 
 @pytest.mark.parametrize("spec", ["symptom: The bug", ""])

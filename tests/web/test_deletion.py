@@ -95,7 +95,12 @@ async def test_nothing_of_a_deleted_repro_can_be_read_in_sqlites_files(client, s
 @pytest.mark.parametrize("earlier", ["nothing", "a stopped import", "an import under way"])
 async def test_drafts_go_with_the_repro_that_they_became(client, service, earlier):
     def trial(task):
-        return {"files": {"added.tf": "locals {}"}, "assumed": [], "missing": [], "reproduces": True}
+        return {
+            "files": {"main.tf": "locals {}", "repro.yaml": "steps: [plan]"},
+            "assumed": [],
+            "missing": [],
+            "reproduces": True,
+        }
 
     asked = {"kind": "import", "report": f"Terraform v1.10.2\n```hcl\n{FILES['main.tf']}```"}
     imports = [await accepted(client, json=asked) for _ in range(1 if earlier == "nothing" else 2)]
