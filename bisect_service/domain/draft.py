@@ -19,10 +19,12 @@ class Symptom:
     """Whether the report says that a command should fail, and does not."""
     drift: str | None = None
     """`replace` or `update`, where the report shows a plan and no error."""
+    fingerprint: str = ""
+    """Where no failure was recognised: digests of the report's prose, in which to look for a run's error."""
     provider: str | None = None
     """The type of the provider that the failure names."""
     function: str = ""
-    """The provider's first frame in a stack trace."""
+    """The first frame in a stack trace that is the provider's own, or else Terraform's."""
     schemaless: tuple[str, ...] = ()
     """The attributes that the printed types show to have no type."""
     at_read: bool = False

@@ -9,7 +9,7 @@ from bisect_service.domain.errors import InputError
 from bisect_service.domain.experiment import Mode, Pin, Toolset
 from bisect_service.domain.operations import CompleteDraft, DraftTrial
 from bisect_service.executor import Executor
-from bisect_service.importer.evidence import Finding, finding_of
+from bisect_service.importer.evidence import Finding, finding_of, quoted_in_prose
 from bisect_service.importer.mends import Mend, Mender
 from bisect_service.importer.trial import Trial
 from bisect_service.importer.ways import Steps, Way, steps_of
@@ -17,6 +17,7 @@ from bisect_service.repro.files.files_json import files_json
 from bisect_service.repro.files.placeholders import listed
 from bisect_service.repro.load import load_repro
 from bisect_service.repro.model import Files, Repro
+from bisect_service.repro.spec_editor import SpecEditor
 
 MAX_RUNS = 30
 MAX_SECONDS = 300
@@ -137,8 +138,11 @@ class Attempts:
             assumed.append(
                 f"The failure shows with these steps: {', then '.join(map(_in_words, way.steps))}."
             )
+        files = way.files_from(self._files)
+        if quoted := quoted_in_prose(tried.trial, self._symptom):
+            files = SpecEditor(files).set("symptom", quoted).files()
         return DraftTrial(
-            **vars(files_json(way.files_from(self._files))),
+            **vars(files_json(files)),
             assumed=assumed,
             missing=[],
             reproduces=True if tried.finding == "same" else None,

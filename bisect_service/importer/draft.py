@@ -45,6 +45,8 @@ def _draft_of(report: BugReport) -> Draft:
     notes = Notes(missing=[f"The report lacks {what}." for what in report.pasted.unreadable])
     if report.is_from_comment:
         notes.assumed.append("The report itself has no code that can run, so that of a comment is used.")
+    if not (report.pasted.blocks or report.pasted.json):
+        notes.cannot_run_without("The configuration that the test file tests.")
     configuration = configuration_of(report, notes)
     texts = report.pasted.files | configuration.files
     steps = steps_for(report, configuration.is_edited, notes)

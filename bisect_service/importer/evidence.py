@@ -5,9 +5,11 @@ from typing import Literal
 
 from bisect_service.domain.draft import Symptom
 from bisect_service.domain.transcript import Entry
+from bisect_service.importer.fingerprint import has_phrase, words_of
 from bisect_service.importer.placeholders import is_made_up
 from bisect_service.importer.symptom import type_in
 from bisect_service.importer.trial import Trial
+from bisect_service.importer.wording import detail_clauses
 from bisect_service.outcome.diagnostics import Diagnostic, split_output
 from bisect_service.outcome.mistakes import find_mistake
 from bisect_service.outcome.verdict import define_bug, judge_run
@@ -22,6 +24,8 @@ _ABOUT_A_VALUE = re.compile(r"(?i)not ?found|does(?: not|n't) exist|NoSuch|inval
 _FINDS_NOTHING = re.compile(
     r"(?i)not ?found|does(?: not|n't) exist|NoSuch|no (?:results|matching)|n't find|empty"
 )
+_MIN_CLAUSE_WORDS = 3
+_MIN_QUOTED_WORDS = 6
 
 
 def finding_of(trial: Trial, symptom: Symptom) -> Finding:
@@ -35,7 +39,7 @@ def finding_of(trial: Trial, symptom: Symptom) -> Finding:
         return "same" if any(_has_drift(trial, entry, symptom) for entry in trial.transcript) else "other"
     if not symptom.text:
         is_own = run.unsupported or run.outcome == "timeout" or any(is_ours(trial, e) for e in trial.errors)
-        return "own" if is_own else "untold"
+        return "own" if is_own else "same" if quoted_in_prose(trial, symptom) else "untold"
     if not symptom.phrases:
         return "same" if _has_panic(trial, symptom) else "other"
     printed = (part for entry in trial.transcript for part in split_output(entry.output))
@@ -43,6 +47,19 @@ def finding_of(trial: Trial, symptom: Symptom) -> Finding:
     if not alike:
         return "other"
     return "own" if all(is_ours(trial, error) for error in alike) else "same"
+
+
+def quoted_in_prose(trial: Trial, symptom: Symptom) -> str | None:
+    """The words of a run's error, if a report in which no error was recognised has them all the same."""
+    if symptom.is_stated:
+        return None
+    for error in trial.errors:
+        clauses = detail_clauses(error)
+        can_be_sought = [each for each in clauses if len(words_of(each)) >= _MIN_CLAUSE_WORDS]
+        is_enough = len(words_of(" ".join(can_be_sought))) >= _MIN_QUOTED_WORDS
+        if is_enough and all(has_phrase(symptom.fingerprint, clause) for clause in can_be_sought):
+            return max(can_be_sought, key=len)
+    return None
 
 
 def is_ours(trial: Trial, error: Diagnostic) -> bool:

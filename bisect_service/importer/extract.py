@@ -22,7 +22,7 @@ _OPENING = (
     r"|(?:variable|output|module|provider)[ \t]++[\w-]{1,200}+|terraform|locals|import|moved"
     rf"|removed|run{_LABEL}|mock_provider{_LABEL}|variables|override_[a-z]{{1,9}}+)[ \t]*+\{{"
 )
-_BLOCK = re.compile(rf"^[ \t]{{0,12}}+{_OPENING}", re.MULTILINE)
+_BLOCK = re.compile(rf"^[ \t]{{0,12}}+`?{_OPENING}", re.MULTILINE)
 # On one long line, anywhere but after an error's line number or a plan's mark.
 _BLOCK_IN_LINE = re.compile(rf"(?<![\w.$\"-])(?<![\d]: )(?<![+~-] ){_OPENING}")
 _OF_TESTS = ("run ", "mock_provider ", "variables", "override_")
@@ -173,7 +173,7 @@ def _blocks_in(text: str, is_whole: bool, unreadable: list[str]) -> tuple[list[t
                 unreadable.append(_cut_short(head))
                 continue
             end, closing = opening.start() + len(open_block), "\n}"
-        block = textwrap.dedent(text[opening.start() : end]) + closing
+        block = textwrap.dedent(text[opening.start() : end]).removeprefix("`") + closing
         if not _PLANNED.search(code_only(block)):
             blocks.append((head, _repaired(block)))
         rest.append(text[position : opening.start()])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from bisect_service.domain.draft import Symptom
 from bisect_service.importer import placeholders
 from bisect_service.importer.configuration import OVERLAY
+from bisect_service.importer.evidence import is_ours
 from bisect_service.importer.guesses import guess, guess_text
 from bisect_service.importer.made_up_files import CHART, CHART_FILES, file_for
 from bisect_service.importer.namespaces import with_namespaces
@@ -113,7 +114,8 @@ class Mender:
             failing = self._symptom.resource_type
             others = len(re.findall(r"^(?:resource|data|output) ", "\n".join(trial.texts.values()), re.M)) - 1
             is_subject = f"{failing}." in site.address if failing else False
-            if is_subject or not others or is_unsupported(error) or not self._symptom.is_stated:
+            may_be_the_bug = is_subject or not (self._symptom.is_stated or is_ours(trial, error))
+            if may_be_the_bug or not others or is_unsupported(error):
                 return
         headline = of_diagnostic(error).headline
         lacking = "" if is_made_up(site.path) else f"What {site.address} needs: a trial run gave {headline}"

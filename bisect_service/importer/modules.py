@@ -68,6 +68,8 @@ def _call_of(block: Block) -> _Call | None:
     for call in source_of(block.text).root.labelled("module"):
         source, version = call.value.get("source"), call.value.get("version")
         inputs = frozenset(entry.name for entry in call.value.entries) - _META_ARGUMENTS
+        if not call.value.entries:  # it names nothing that could be missing, which may be the point
+            return None
         written = (source.string or source.text.strip('"')) if source else f"./{call.name}"
         return _Call(
             call.name, written, version.string if version else None, inputs, posixpath.dirname(block.file)

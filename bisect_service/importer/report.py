@@ -41,7 +41,7 @@ def readings_of(text: str) -> Iterator[BugReport]:
     found = 0
     for comment in ["", *issue.comments]:
         pasted = find_pasted(comment) if comment else own
-        if (pasted.blocks or pasted.json) and found <= _MAX_COMMENTS_WITH_CODE:
+        if (pasted.blocks or pasted.json or pasted.tests) and found <= _MAX_COMMENTS_WITH_CODE:
             found += 1
             yield _report(issue.body, comment, pasted)
     if not found:

@@ -23,7 +23,7 @@ _STEPS = ("validate", "plan", "apply", "destroy")
 _NOT_A_TITLE = re.compile(r"^\W|[{}=]|(?i:version)")
 _AFTER_UPGRADE = re.compile(r"\b(?:upgrad|bump)", re.IGNORECASE)
 _LASTING_DIFF = re.compile(
-    r"\b(?:perpetual|perma-?diff"
+    r"\b(?:perpetual|perma-?diff|over and over|keeps? re-?apply"
     r"|(?:always|keeps?|constantly) (?:\w++ ){0,2}(?:diff|drift|chang|updat|recreat|replac)"
     r"|(?:diff|drift|chang|updat|recreat|replac)\w*+ (?:\w++ ){0,3}(?:every|each) (?:plan|apply|run|time))",
     re.IGNORECASE,

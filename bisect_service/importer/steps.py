@@ -16,7 +16,8 @@ _SECTION = re.compile(
 )
 _PROGRAM = r"\b(?:terraform|tofu|tf|terragrunt)[ \t]++"
 _COMMAND = re.compile(
-    rf"{_PROGRAM}(?P<other>test\b|(?:import|state mv)(?: ++[^\s`-][^\s`]*+){{2}}|taint ++[^\s`]++)"
+    rf"{_PROGRAM}(?P<other>test\b|(?:providers schema|show|output) -json|graph\b|"
+    r"(?:import|state mv)(?: ++[^\s`-][^\s`]*+){2}|taint ++[^\s`]++)"
     rf"|(?:{_PROGRAM}|(?:^[ \t\d.)*-]{{0,9}}+|\b(?:then|and|run|re-?)\s?)`?)"
     r"(?P<run>validate|plan|apply|destroy|refresh)\b(?P<destroys> -destroy)?",
     re.IGNORECASE,
@@ -60,7 +61,8 @@ def listed_in(report: str, versions: ReportedVersions, providers: Collection[str
                 runs.pop()
             if run and len(runs) < _MAX_RUNS:
                 runs.append(run)
-    runs = runs or [each.lower() for each in _IN_PROSE.findall(report)[-1:]]
+    in_title = (_run_of(each) for each in _COMMAND.finditer(report[:200].partition("\n")[0]) if each["other"])
+    runs = runs or list(filter(None, in_title)) or [each.lower() for each in _IN_PROSE.findall(report)[-1:]]
     older = _before_upgrade(older, versions)
     if not (before and older):
         return ListedSteps(runs, text=section)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from bisect_service.domain.draft import Symptom
+from bisect_service.importer.fingerprint import fingerprint_of
 from bisect_service.importer.form import answer_to
 from bisect_service.importer.printed import diagnostics_in, errors_without_heading, in_title
 from bisect_service.importer.wording import shared_phrases, telling_words
@@ -14,10 +15,16 @@ from bisect_service.outcome.text import flatten
 
 _PRINTED_PANIC = re.compile(r"(?:^[ \t>│]*+|│ |\.exe: |_x\d: |plugin: )panic: (.++)", re.MULTILINE)
 _CRASH_BANNER = re.compile(r" CRASH !{8,}+\s++(?!Terraform crashed|OpenTofu crashed)(?:panic: )?(\w.++)")
-_MENTIONED_PANIC = re.compile(r"\bpanic: (.++)")
+_MENTIONED_PANIC = re.compile(
+    r"\bpanic: (.+?)(?=[”'*]| (?:when|using|after|while|if|on|with) |$)", re.MULTILINE
+)
 _OWN_IN_PANIC = re.compile(r'["\[`]|0x|\(cty\.| goroutine \d| \.\.\.')
 _FRAME = re.compile(
     r"terraform-provider-[\w-]{1,40}+/(?:[\w-]{1,40}+/){0,6}(\w{1,60}+\.[\w(*).]{1,100}?)\((?!\*)"
+)
+_ENGINE_FRAME = re.compile(
+    r"github\.com/(?:hashicorp/terraform|opentofu/opentofu)/(?:[\w-]{1,40}+/){0,6}"
+    r"(?!logging\.)(\w{1,60}+\.[\w(*).]{1,100}?)(?:\.func[\d.]++)?\((?!\*)"
 )
 _TRACE_HEADING = re.compile(r"Stack trace from the terraform-provider-([a-z0-9-]{1,40}+)")
 _SOURCE_ADDRESS = re.compile(r"registry\.[a-z.]{1,30}+/[\w-]{1,40}+/([a-z0-9-]{1,40}+)")
@@ -35,13 +42,14 @@ _CHANGED_ATTRIBUTE = re.compile(
     r'^[ \t│]*+[~+-] "?([\w./-]{1,100}+)"?[ \t]*+=(?!.*(?:[{\[(]|\(known after apply\))[ \t]*+$)',
     re.MULTILINE,
 )
-_REPLACED = re.compile(r"must be replaced|forces replacement")
+_REPLACED = re.compile(r"must be replaced|forces (?:replacement|new resource)|^-/\+ ", re.MULTILINE)
 _UPDATED = re.compile(r'be updated in-place|^\s*+~ resource "|Plan: 0 to add, [1-9]', re.MULTILINE)
 _SHOULD_FAIL = re.compile(r"should (?:\w++ )?(?:fail|error|reject)|^\W*+an? (?:\w++ )?error\b", re.I)
 _DID_NOT_FAIL = re.compile(r"(?:not|n't) (?:fail|error)|no error|\bsucce|\bpasse[sd]", re.I)
 _DYNAMIC = re.compile(r'"([^"]{1,100}+)":tftypes\.DynamicPseudoType')
 _AT_READ = re.compile(r"\)\.ReadResource\b|^.{0,9}Failed to update proposed state from prior")
 _AT_APPLY = re.compile(r"\)\.ApplyResourceChange\b|^.{0,9}Provider produced inconsistent")
+_CODE_LINE = re.compile(r'^\s*+[\w-]++\s*+= ".*+', re.MULTILINE)
 _MAX_NAMES = 100
 _MIN_UNHEADED = 20  # characters of shared words, for text that only may be an error
 
@@ -66,7 +74,7 @@ def symptom_in(report: str, code_words: Collection[str]) -> Symptom:
         or _of_first(errors_without_heading(shown), code_words, _MIN_UNHEADED)
         or _of_first(diagnostics_in(shown, "Warning"), code_words)
         or _of_first(in_title(shown), code_words, _MIN_UNHEADED)
-        or Symptom(passes_wrongly=_passes_wrongly(expected, actual))
+        or Symptom(passes_wrongly=_passes_wrongly(expected, actual), fingerprint=_fingerprint(shown))
     )
     named = _SOURCE_ADDRESS.search(printed) or _TRACE_HEADING.search(shown)
     failing_type = failure.resource_type or type_in(printed)
@@ -91,7 +99,7 @@ def type_in(printed: str) -> str:
 def _of_panic(panic: re.Match[str], report: str) -> Symptom:
     """A panic's opening words, up to the first that may be the reporter's own."""
     words = _OWN_IN_PANIC.split(flatten(panic[1][:2000]))[0].rstrip()
-    frame = _FRAME.search(report, panic.end())
+    frame = _FRAME.search(report, panic.end()) or _ENGINE_FRAME.search(report, panic.end())
     return Symptom(f"panic: {words if len(words) > 1 else ''}", function=frame[1] if frame else "")
 
 
@@ -118,3 +126,8 @@ def _of_plan(report: str) -> Symptom | None:
 
 def _passes_wrongly(expected: str, actual: str) -> bool:
     return bool(_SHOULD_FAIL.search(expected) and _DID_NOT_FAIL.search(actual))
+
+
+def _fingerprint(report: str) -> str:
+    """A check's own message stands in the code, so only what is outside the code counts."""
+    return fingerprint_of(_CODE_LINE.sub("", report))

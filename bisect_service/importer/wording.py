@@ -66,6 +66,12 @@ def shared_phrases(error: Diagnostic, code_words: Collection[str]) -> tuple[str,
     return tuple(dict.fromkeys(phrase for phrase in phrases if len(phrase) > 3))
 
 
+def detail_clauses(error: Diagnostic) -> list[str]:
+    """The clauses that open the detail or, if there is none, the summary."""
+    summary, detail = _clauses_of(error, ())
+    return detail or summary
+
+
 def _clauses_of(error: Diagnostic, code_words: Collection[str]) -> tuple[list[str], list[str]]:
     """The clauses of the summary's opening, and those of the detail's."""
 

@@ -30,10 +30,10 @@ def error(summary, detail, line=6, type_="random_pet"):
     return f"Error: {summary}\n\n{snippet}\n\n{detail}\n"
 
 
-def finding(reported, printed, **entry):
+def finding(reported, printed, exit_code=None, **entry):
     draft = read_report(f"```\n{CODE}```\n### Actual Behavior\n```\n{reported}\n```")
     files = {**draft.files, "main.tf": CODE.encode()}
-    run = Entry(1, "terraform plan", int("Error" in printed), printed, **entry)
+    run = Entry(1, "terraform plan", exit_code or int("Error" in printed), printed, **entry)
     return finding_of(Trial(files, load_repro(files), (run,)), draft.symptom)
 
 
@@ -128,3 +128,30 @@ def test_versions_are_fitted_to_the_releases_that_there_are(said, key, expected)
     files, notes = with_available_releases(draft.files, LABELS)
     assert yaml.safe_load(files["repro.yaml"]).get(key) == expected
     assert bool(notes) == (before[key] != expected)
+
+
+@pytest.mark.parametrize(
+    ("prose", "expected"),
+    [
+        (f"### Actual Behavior\nIt told me that {INVALID_INDEX.lower()} Odd.", "same"),
+        ("### Actual Behavior\nThe given key does not work, and gives an invalid index.", "untold"),
+        (f"### Expected Behavior\n{INVALID_INDEX}\n### Actual Behavior\nIt hangs.", "untold"),
+    ],
+)
+def test_an_error_that_is_only_in_the_prose(prose, expected):
+    draft = read_report(f"```\n{CODE}```\n{prose}")
+    run = Entry(1, "terraform plan", 1, error("Invalid index", INVALID_INDEX))
+    assert finding_of(Trial(draft.files, load_repro(draft.files), (run,)), draft.symptom) == expected
+    assert "identify" not in repr(draft)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"), [("configs.loadModule", "same"), ("lang.(*Scope).Eval", "other")]
+)
+def test_a_common_panic_is_told_by_its_frame(function, expected):
+    def crash(name):
+        frames = ("logging.PanicHandler", name)
+        stack = "".join(f"github.com/hashicorp/terraform/internal/{each}(0x1)\n\ta.go:1\n" for each in frames)
+        return f"panic: runtime error: nil pointer dereference\n\ngoroutine 1 [running]:\n{stack}"
+
+    assert finding(crash("configs.loadModule"), crash(function), exit_code=11) == expected

@@ -123,6 +123,7 @@ def test_versions_in_words(said, terraform, provider, good):
     ("said", "symptom"),
     [
         ("It dies with `panic: value is marked` at once.", "panic: value is marked"),
+        ("I get “panic: index out of range” using a splat", "panic: index out of range"),
         (
             'It fails:\n\n> An argument named "length" is not expected here.',
             'An argument named "length" is not expected here',
@@ -259,3 +260,13 @@ def test_code_comes_from_a_comment_if_the_bodys_cannot_run(own):
 def test_a_provider_whose_function_is_called_is_required():
     files = read('output "a" {\n  value = provider::time::rfc3339_parse("x")\n}\n')[1]
     assert 'time = { source = "hashicorp/time" }' in files["placeholders.tf"]
+
+
+def test_a_block_in_single_backticks_and_a_command_in_the_title():
+    _, files, spec = read(f"# Crash on tofu providers schema -json\n`{PET}`")
+    assert (files["main.tf"], spec["steps"]) == (PET, [{"command": "providers schema -json"}])
+
+
+def test_a_test_file_alone_lacks_its_configuration():
+    draft = read('```\nrun "a" {\n  command = plan\n}\n```')[0]
+    assert not draft.runnable and draft.missing[0] == "The configuration that the test file tests."

@@ -40,6 +40,7 @@ async def until(condition):
             await asyncio.sleep(0.05)
 
 
+@pytest.mark.real
 async def test_cancel_and_delete_stop_running_cells(tfbisect):
     async def stop(client, method, url):
         seconds = f"900.{secrets.randbelow(10**9)}"
