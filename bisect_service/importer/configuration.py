@@ -17,11 +17,12 @@ from bisect_service.importer.report import BugReport
 OVERLAY = "changed"  # the folder of the configuration's second version
 
 _REPEATABLE = ("moved", "import", "removed")
+_HEAD = re.compile(r"^\w[^{\n]*+", re.MULTILINE)
 _ALIAS = re.compile(r'\balias\s*+=\s*+"[\w-]++"')
 _TERRAFORM_SETTING = re.compile(r"\b(?:required_\w++|backend|cloud)\b")
 _ASSIGNED_NAME = re.compile(r"^[ \t]*+([\w-]++)[ \t]*+=", re.MULTILINE)
 _SOURCE_IN_JSON = re.compile(r'"source": "([^"\n]{1,300}+)"')
-_HELM_2_BLOCK = re.compile(r"^\s*+(?:set|set_sensitive|set_list|postrender) *+\{", re.MULTILINE)
+_HELM_2_BLOCK = re.compile(r"^[ \t]*+(?:set|set_sensitive|set_list|postrender) *+\{", re.MULTILINE)
 
 
 class Configuration(NamedTuple):
@@ -29,6 +30,7 @@ class Configuration(NamedTuple):
 
     files: dict[str, str]
     is_edited: bool  # the second version is laid over the first before the last step
+    is_whole: bool  # no resource and no module's call was left out
 
 
 def configuration_of(report: BugReport, notes: Notes) -> Configuration:
@@ -48,7 +50,13 @@ def configuration_of(report: BugReport, notes: Notes) -> Configuration:
         for source in _SOURCE_IN_JSON.findall(json.dumps(report.pasted.json.get("module", ""))):
             if posixpath.normpath(source) not in folders:
                 note_missing_module(source, None, "", notes)
-    return Configuration(files, is_edited)
+    pasted = {
+        block.head for block in report.pasted.blocks if block.head.startswith(("resource", "data", "module"))
+    }
+    kept = {
+        " ".join(head.replace('"', " ").split()) for text in files.values() for head in _HEAD.findall(text)
+    }
+    return Configuration(files, is_edited, is_whole=pasted <= kept)
 
 
 def _versions(blocks: list[Block], report: BugReport, notes: Notes) -> tuple[list[Block], list[Block], bool]:

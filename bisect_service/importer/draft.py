@@ -1,6 +1,6 @@
 """Reads a report as a repro's files, with what was assumed and what is missing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bisect_service.domain.draft import Symptom
 from bisect_service.domain.errors import InputError, LimitError
@@ -72,5 +72,6 @@ def _draft_of(report: BugReport) -> Draft:
         assumed=list(dict.fromkeys(notes.assumed)),
         missing=list(dict.fromkeys(notes.missing)),
         runnable=notes.runnable,
-        symptom=report.symptom,
+        # A pass says nothing if the code that should fail may be among what was left out.
+        symptom=report.symptom if configuration.is_whole else replace(report.symptom, passes_wrongly=False),
     )

@@ -6,7 +6,8 @@ from typing import Literal
 from bisect_service.domain.draft import Symptom
 from bisect_service.domain.transcript import Entry
 from bisect_service.importer.fingerprint import has_phrase, words_of
-from bisect_service.importer.placeholders import is_made_up
+from bisect_service.importer.placeholders import MARK, is_made_up
+from bisect_service.importer.references import references_in
 from bisect_service.importer.symptom import type_in
 from bisect_service.importer.trial import Trial
 from bisect_service.importer.wording import detail_clauses
@@ -102,7 +103,18 @@ def _has_drift(trial: Trial, entry: Entry, symptom: Symptom) -> bool:
             continue
         if symptom.resource_type and not re.search(rf"(?:^|\.){symptom.resource_type}\.", address):
             continue
-        changed = " ".join(each.attribute for each in entry.values or () if each.address == address)
+        attributes = [each.attribute for each in entry.values or () if each.address == address]
+        changed = " ".join(each for each in attributes if not _is_set_to_placeholder(trial, each))
+        if attributes and not changed:
+            continue
         if not (changed and symptom.attributes) or enough(name in changed for name in symptom.attributes):
             return True
     return False
+
+
+def _is_set_to_placeholder(trial: Trial, attribute: str) -> bool:
+    names = "|".join(re.findall(r"\w++", attribute))
+    assigned = re.compile(rf'^[ \t]*+"?(?:{names})"?[ \t]*+=(.*+)', re.MULTILINE)
+    values = "\n".join(value for text in trial.texts.values() for value in assigned.findall(text))
+    made_up = {each.address for each in trial.placeholders}
+    return MARK in values or any(each.root in made_up for each in references_in(values))

@@ -37,7 +37,7 @@ _FILE_NAME = re.compile(
     re.MULTILINE,
 )
 _NAME_IN_CAPTION = re.compile(rf"(?<![\w./-]){_PATH}(?![\w/]|\.\w)")
-_PLANNED = re.compile(r"\(known after apply\)|unchanged \w++ hidden\)| -> |^\s*+[+~] \w", re.MULTILINE)
+_PLANNED = re.compile(r"\(known after apply\)|unchanged \w++ hidden\)| -> |^[ \t]*+[+~] \w", re.MULTILINE)
 _CURLY_QUOTED = re.compile(r'(?<=[=\[(,] )[“”]([^“”"\n]{0,300}+)[“”]')
 _JSON = re.compile(
     r'^\{\s{0,200}+"(?:terraform|provider|resource|data|module|variable|locals|output|//)"', re.MULTILINE

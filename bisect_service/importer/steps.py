@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from bisect_service.importer.mentions import CLUSTER, Mention, clauses_of, mentions_in
 from bisect_service.importer.versions import ReportedVersions
 
-_SECTION = re.compile(
-    r"(?:Steps to Reproduce|Reproduction steps|How to reproduce|To reproduce)\b(.{0,6000}?)"
-    r"(?:Expected Behaviou?r|Actual Behaviou?r|Additional (?:Context|Information)|Important Fact|References"
-    r"|Debug Output|Debug Logging|Panic Output|\n#{2,3} |\Z)",
-    re.IGNORECASE | re.DOTALL,
+_SECTION_START = re.compile(
+    r"(?:Steps to Reproduce|Reproduction steps|How to reproduce|To reproduce)\b", re.I
+)
+_SECTION_END = re.compile(
+    r"Expected Behaviou?r|Actual Behaviou?r|Additional (?:Context|Information)|Important Fact|References"
+    r"|Debug Output|Debug Logging|Panic Output|\n#{2,3} ",
+    re.IGNORECASE,
 )
 _PROGRAM = r"\b(?:terraform|tofu|tf|terragrunt)[ \t]++"
 _COMMAND = re.compile(
@@ -27,6 +29,7 @@ _UPGRADE = re.compile(
     r"\b(?:upgrad|bump)|\b(?:updat|switch|mov|chang)\w{0,4}+(?=.{0,60}?(?:provider|version|\d\.\d))", re.I
 )
 _MAX_RUNS = 8
+_MAX_CHARACTERS = 6_000
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,8 @@ class ListedSteps:
 
 def listed_in(report: str, versions: ReportedVersions, providers: Collection[str]) -> ListedSteps:
     """Reads the report's steps. With no such section, the last command that it speaks of is the one."""
-    found = _SECTION.search(report)
-    section = found[1] if found else ""
+    start = _SECTION_START.search(report)
+    section = _SECTION_END.split(report[start.end() :][:_MAX_CHARACTERS])[0] if start else ""
     runs: list[str] = []
     before, older = 0, None
     for clause in (clause for line in section.split("\n") for clause in clauses_of(line)):

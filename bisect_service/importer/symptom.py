@@ -42,14 +42,20 @@ _CHANGED_ATTRIBUTE = re.compile(
     r'^[ \t│]*+[~+-] "?([\w./-]{1,100}+)"?[ \t]*+=(?!.*(?:[{\[(]|\(known after apply\))[ \t]*+$)',
     re.MULTILINE,
 )
-_REPLACED = re.compile(r"must be replaced|forces (?:replacement|new resource)|^-/\+ ", re.MULTILINE)
-_UPDATED = re.compile(r'be updated in-place|^\s*+~ resource "|Plan: 0 to add, [1-9]', re.MULTILINE)
+# Only a plan's own lines count, since a sentence may as well say what did not happen.
+_REPLACED = re.compile(
+    r"# \S.{0,300}? must be replaced|# forces replacement|\(forces new resource\)|(?m:^-/\+ )"
+)
+_UPDATED = re.compile(
+    r'# \S.{0,300}? will be updated in-place|(?m:^[ \t]*+~ resource ")|Plan: 0 to add, [1-9]'
+)
 _SHOULD_FAIL = re.compile(r"should (?:\w++ )?(?:fail|error|reject)|^\W*+an? (?:\w++ )?error\b", re.I)
 _DID_NOT_FAIL = re.compile(r"(?:not|n't) (?:fail|error)|no error|\bsucce|\bpasse[sd]", re.I)
+_FAILS = re.compile(r"\b(?:fail|error|crash|panic)", re.I)
 _DYNAMIC = re.compile(r'"([^"]{1,100}+)":tftypes\.DynamicPseudoType')
 _AT_READ = re.compile(r"\)\.ReadResource\b|^.{0,9}Failed to update proposed state from prior")
 _AT_APPLY = re.compile(r"\)\.ApplyResourceChange\b|^.{0,9}Provider produced inconsistent")
-_CODE_LINE = re.compile(r'^\s*+[\w-]++\s*+= ".*+', re.MULTILINE)
+_CODE_LINE = re.compile(r'^[ \t]*+[\w-]++[ \t]*+= ".*+', re.MULTILINE)
 _MAX_NAMES = 100
 _MIN_UNHEADED = 20  # characters of shared words, for text that only may be an error
 
@@ -125,7 +131,8 @@ def _of_plan(report: str) -> Symptom | None:
 
 
 def _passes_wrongly(expected: str, actual: str) -> bool:
-    return bool(_SHOULD_FAIL.search(expected) and _DID_NOT_FAIL.search(actual))
+    fails_later = _FAILS.search(_DID_NOT_FAIL.sub("", actual))
+    return bool(_SHOULD_FAIL.search(expected) and _DID_NOT_FAIL.search(actual)) and not fails_later
 
 
 def _fingerprint(report: str) -> str:

@@ -18,7 +18,7 @@ from bisect_service.repro.spec_editor import SpecEditor
 
 Steps = list[dict[str, Any]]
 
-_COMPUTED_VALUE = re.compile(rf"^(\s*+{COMPUTED}\w++\s*+= )(.+?)(?={MARK}$)", re.MULTILINE)
+_COMPUTED_VALUE = re.compile(rf"^( *+{COMPUTED}\w++\s*+= )(.+?)(?={MARK}$)", re.MULTILINE)
 _COMMENTED_ARGUMENT = re.compile(
     r'^([ \t]*+)(?:#|//)[ \t]*+(\w++)[ \t]*+= ?("[^"\n]*+"|\w++)(?= *+(?:#|$))', re.M
 )

@@ -155,3 +155,29 @@ def test_a_common_panic_is_told_by_its_frame(function, expected):
         return f"panic: runtime error: nil pointer dereference\n\ngoroutine 1 [running]:\n{stack}"
 
     assert finding(crash("configs.loadModule"), crash(function), exit_code=11) == expected
+
+
+def test_a_drift_of_a_placeholder_is_not_the_reports():
+    draft = read_report(PET.replace("2", "var.size") + "```\n  # random_pet.a will be updated in-place\n```")
+
+    def of_change(attribute):
+        values = (ChangedValue("random_pet.a", attribute, "1", "2"),)
+        run = Entry(2, "terraform plan", 0, "", drift=("update random_pet.a",), values=values)
+        return finding_of(Trial(draft.files, load_repro(draft.files), (run,)), draft.symptom)
+
+    assert (of_change("length"), of_change("separator")) == ("other", "same")
+
+
+@pytest.mark.parametrize(
+    ("code", "actual", "is_claimed"),
+    [
+        (PET, "It succeeds.", True),
+        (PET, "The plan succeeds, and the apply fails.", False),
+        (PET + 'resource "datadog_monitor" "a" {}\n', "It succeeds.", False),
+    ],
+)
+def test_a_pass_counts_only_where_the_whole_code_should_have_failed(code, actual, is_claimed):
+    draft = read_report(f"{code}### Expected Behavior\nIt should fail.\n### Actual Behavior\n{actual}")
+    run = Entry(1, "terraform plan", 0, "", expect="error")
+    found = finding_of(Trial(draft.files, load_repro(draft.files), (run,)), draft.symptom)
+    assert (found == "same") == is_claimed
