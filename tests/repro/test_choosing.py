@@ -1,4 +1,6 @@
+import itertools
 import json
+import time
 
 import pytest
 
@@ -122,3 +124,10 @@ def test_a_configuration_is_read_and_edited_through_links(load):
 def test_a_kubeconfig_stays_out_however_it_was_saved(encoding, line_end):
     text = line_end.join(["kind: Config", "users:", "- user: {token: abc}"])
     assert accept_files({"a.yaml": text.encode(encoding)})[0] == {}
+
+
+def test_a_private_file_is_found_however_long_the_search_takes(monkeypatch):
+    seconds = itertools.count(step=0.0005)
+    monkeypatch.setattr(time, "thread_time", lambda: next(seconds))
+    filler = "".join(f'a{number} = "{"x" * 300}"\n' for number in range(50))
+    assert kept(f'locals {{\n{filler}b = file(".env")\n}}\n') == {".env"}

@@ -79,14 +79,16 @@ def _parse(
 ) -> tuple[tree_sitter.Node, bool]:
     """`should_stop` is given the offset of each piece. Other threads can run between pieces."""
     piece = bytearray()  # one for all, since the binding never frees what `read` returns
-    stopped = False
+    stopped = is_parsed = False
 
     def read(offset: int, _: tree_sitter.Point) -> bytearray:
         nonlocal stopped
-        stopped = stopped or should_stop(offset)
+        # A node's `text` is read through this too, at any later time.
+        stopped = not is_parsed and (stopped or should_stop(offset))
         piece[:] = b"" if stopped else data[offset : offset + _PIECE_BYTES]
         return piece
 
     # The binding's own progress_callback cannot be used: before Python 3.14 it crashes the interpreter.
     tree = tree_sitter.Parser(HCL, logger=logger).parse(read).root_node
+    is_parsed = True
     return tree, not (stopped or tree.has_error)
