@@ -36,6 +36,8 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
+    # The slowest files go first, so that neither process is left alone with one at the end.
+    items.sort(key=lambda item: item.path.name not in ("test_compose.py", "test_examples.py"))
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=[item for item in items if needs_real_binaries(item)])
         items[:] = [item for item in items if not needs_real_binaries(item)]

@@ -6,11 +6,11 @@ import os
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from dataclasses import asdict
 from pathlib import Path
 
 from bench.differential.generator import KUBERNETES_VERSION, PROVIDER, TERRAFORM_VERSION, Case
 from bisect_service.domain.components import ETCD, KUBERNETES, TERRAFORM
+from bisect_service.domain.documents import from_json, to_json
 from bisect_service.domain.experiment import Mode, Pin, Release, Toolset
 from bisect_service.domain.transcript import Entry, Transcript
 from bisect_service.morph.predict import MODEL_REVISION
@@ -47,9 +47,7 @@ class Recorder:
         """The transcripts of a case that are on disk, by release."""
         files = {release: file for release, file in self._files(case).items() if file.exists()}
         return {
-            release: tuple(
-                Entry(**entry | {"drift": tuple(entry["drift"])}) for entry in json.loads(file.read_text())
-            )
+            release: tuple(from_json(Entry, entry) for entry in json.loads(file.read_text()))
             for release, file in files.items()
         }
 
@@ -74,7 +72,7 @@ class Recorder:
         transcript = await self.runner.run(experiment, await self.toolset(case, release), Mode.FAST)
         file.parent.mkdir(parents=True, exist_ok=True)
         partial = file.with_suffix(f".{os.getpid()}")  # another recorder may be at the same cell
-        partial.write_text(json.dumps([asdict(entry) for entry in transcript]))
+        partial.write_text(json.dumps(to_json(transcript)))
         partial.replace(file)
 
     def inputs_file(self, case: Case) -> Path:

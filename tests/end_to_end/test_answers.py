@@ -34,7 +34,8 @@ def count(tfbisect, table):
 def test_the_symptoms_text_in_an_earlier_step_that_passed(tfbisect):
     output, progress = tfbisect("bisect", INPUTS / "symptom-in-earlier-step")
     assert output.endswith(
-        "Regression in Terraform: broke in 1.10.0, not fixed as of 1.15.5. Pin to 1.9.8.\n"
+        "Regression in Terraform: broke in 1.10.0, not fixed as of 1.15.5. "
+        "The diff is perpetual: one more apply does not clear it. Pin to 1.9.8.\n"
     )
     assert "Provisional: Terraform broke in 1.10.0" in progress
 

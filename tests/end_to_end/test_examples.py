@@ -1,6 +1,6 @@
 """Every example against the verdicts measured for it the plain way.
 
-The founding five are bisected with default settings. To save time, the other examples share one service
+The founding five search every axis, two with default settings. To save time, the others share one service
 and are bisected with --quick, or only have their measured cells run. pytest's --whole bisects them all.
 """
 
@@ -85,17 +85,23 @@ def agreements(result):
     return {cell["predicted"]["agreement"] for cell in result["cells"] if cell["predicted"]}
 
 
-def founding(tfbisect, name):
+@pytest.fixture
+def depth(request):
+    """The options of a bisect whose whole range would take a minute or more."""
+    return () if request.config.getoption("whole") else ("--quick",)
+
+
+def founding(tfbisect, name, *arguments):
     lists = read_release_lists(os.environ["TFBISECT_RELEASES"]) | FEWER_RELEASES
     releases = "\n".join(f"{component}: {' '.join(versions)}" for component, versions in lists.items())
-    result = bisected(tfbisect, name, releases=releases)
+    result = bisected(tfbisect, name, *arguments, releases=releases)
     assert FOUNDING[name] in result["summary"]
     return result
 
 
 @pytest.mark.parametrize("name", ["list-of-dynamic", "map-of-dynamic"])
-def test_a_founding_case_that_the_model_explains(tfbisect, name):
-    assert "agrees" in agreements(founding(tfbisect, name))
+def test_a_founding_case_that_the_model_explains(tfbisect, name, depth):
+    assert "agrees" in agreements(founding(tfbisect, name, *depth))
 
 
 def test_the_founding_case_that_was_fixed(tfbisect):
@@ -111,8 +117,8 @@ def test_the_founding_case_that_needs_both_sides(tfbisect):
     assert result["opentofu"]["verdict"] == "good"
 
 
-def test_the_founding_case_that_no_release_is_to_blame_for(tfbisect):
-    result = founding(tfbisect, "aliased-provider-module")
+def test_the_founding_case_that_no_release_is_to_blame_for(tfbisect, depth):
+    result = founding(tfbisect, "aliased-provider-module", *depth)
     assert (result["at_fault"], result["unsearched"], result["pin"]) == ([], [], None)
 
 
@@ -122,10 +128,8 @@ def test_a_bisect_in_each_sandbox_and_again_from_its_stored_runs(tfbisect, sandb
     assert first["runs"] > 0 and again["runs"] == 0
 
 
-def test_another_public_bug_over_http(tfbisect, shared_server, other, request):
-    arguments = ["--axis", expected_of(other)["axis"], "--server", shared_server]
-    if not request.config.getoption("whole"):
-        arguments.append("--quick")
+def test_another_public_bug_over_http(tfbisect, shared_server, other, depth):
+    arguments = ["--axis", expected_of(other)["axis"], "--server", shared_server, *depth]
     assert bisected(tfbisect, other, *arguments)["runs"] > 0
 
 
