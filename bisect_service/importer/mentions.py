@@ -13,7 +13,8 @@ SOME_PROVIDER = "provider"  # the text does not say which
 _OTHER = "other"  # something that no run has a release of, such as a chart
 
 _NUMBER = re.compile(
-    r"(?<![\w./@<#-])(?<!< )(?P<v>[vV]\.? ?)?(?P<number>\d{1,4}+\.\d{1,4}+(?:\.\d{1,4}+)?)(?:\.x)?+"
+    r'(?<![\w./@<#"-])(?<!< )(?<!~> )(?<!>= )'
+    r"(?P<v>[vV]\.? ?)?(?P<number>\d{1,4}+\.\d{1,4}+(?:\.\d{1,4}+)?)(?:\.x)?+"
     r"(?![\w%/]|\.\d)(?:-[\w.]{1,30}+)?+"
 )
 _PLUGIN_FILE = re.compile(r"terraform-provider-([a-z0-9-]{1,40}+)_v(\d{1,4}+\.\d{1,4}+\.\d{1,4}+)")

@@ -21,6 +21,7 @@ _IN_TITLE = re.compile(
     r"\bWarning: ([^,`]++)"
     r"|(Provider produced (?:inconsistent (?:result after apply|final plan)|invalid plan))"
 )
+_WARNING = re.compile(r"(?<=[│\n ])Warning: (?:[^`╵#]|#(?!#))*+")
 _SNIPPET = re.compile(r"^[ │]*+on \S++ line \d++, in ", re.MULTILINE)
 _SOUNDS_LIKE_ERROR = re.compile(
     r"\b(?:error|fail(?:ed|ure)|invalid|cannot|can't|unable|unexpected|unsupported|not|must|bad)\b", re.I
@@ -49,6 +50,7 @@ def diagnostics_in(report: str, severity: str = "Error") -> list[Diagnostic]:
 
 def errors_without_heading(report: str) -> Iterator[Diagnostic]:
     """Text that may be an error whose heading was not pasted, or is inside a sentence. The surest first."""
+    report = _WARNING.sub("", report)
     for part in parts_of(report):
         if snippet := _SNIPPET.search(part.text):
             rest = _MARGIN.sub("", part.text[snippet.start() :][:_MAX_CHARACTERS])

@@ -19,16 +19,15 @@ _Slot = tuple[dict[str, str], str, str]  # a mapping in repro.yaml, a key of it,
 def with_available_releases(files: Files, labels: Labels) -> tuple[Files, list[str]]:
     """The draft with versions that a job accepts, and a sentence on each change.
 
-    A reported release stays if its neighbours can stand in for it, or if it is newer than all.
+    A reported release stays if its neighbours can stand in for it.
     """
     spec, notes = yaml.safe_load(files["repro.yaml"]), []
     reported = {}
     for stated, key, name in _slots(spec.get("reported", {}), labels):
         if not _taken_for(stated[key], labels[name], name):
-            around = versions.neighbours(stated[key], labels[name], name)
-            if newer := [each for each in around if versions.is_above(stated[key], each)]:
-                notes.append(f"{name_of(name)} {stated[key]} is not available, so {newer[0]} is reported.")
-                stated[key] = newer[0]
+            nearest = versions.neighbours(stated[key], labels[name], name)[-1]
+            notes.append(f"{name_of(name)} {stated[key]} is not available, so {nearest} is reported.")
+            stated[key] = nearest
         reported[name] = _taken_for(stated[key], labels[name], name)
     for step in (each for each in spec["steps"] if isinstance(each, dict)):
         for stated, key, name in _slots(step, labels):

@@ -1,5 +1,6 @@
 """All that a report says, before any file is written."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,10 +13,11 @@ from bisect_service.importer.issue import read_issue
 from bisect_service.importer.lexing import code_only
 from bisect_service.importer.mentions import mentions_in
 from bisect_service.importer.providers import CLOUDS, CLUSTER_CLIENTS, OFFLINE, provider_of
-from bisect_service.importer.steps import ListedSteps, listed_in
+from bisect_service.importer.steps import ListedSteps, listed_in, variables_in
 from bisect_service.importer.symptom import symptom_in
 from bisect_service.importer.versions import ReportedVersions, provider_of_form, versions_among
 
+_VARIABLES_FILE = "steps.auto.tfvars"
 _MAX_COMMENTS_WITH_CODE = 10
 
 
@@ -61,12 +63,17 @@ def _report(body: str, comment: str, pasted: Pasted) -> BugReport:
     providers = {*OFFLINE, *CLOUDS, *filter(None, (provider_of(block.head) for block in pasted.blocks))}
     of_form = provider_of_form(text, providers)
     target = symptom.provider or of_form or _likely_provider(pasted)
-    versions = versions_among(mentions_in(text, providers), target)
+    versions = versions_among(mentions_in(text, providers), target, "tofu" in text.lower())
+    listed = listed_in(text, versions, providers)
+    if given := variables_in(listed.text):
+        pasted.files[_VARIABLES_FILE] = "".join(
+            f"{name} = {json.dumps(value)}\n" for name, value in given.items()
+        )
     return BugReport(
         text=text,
         pasted=pasted,
         versions=versions,
-        listed=listed_in(text, versions, providers),
+        listed=listed,
         symptom=check.symptom if check else symptom,
         check=check,
         target=target,

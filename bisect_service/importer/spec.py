@@ -5,6 +5,7 @@ from typing import Any
 
 from bisect_service.domain.components import TERRAFORM
 from bisect_service.domain.errors import InputError
+from bisect_service.domain.revisions import OPENTOFU_PREFIX
 from bisect_service.importer.configuration import OVERLAY
 from bisect_service.importer.form import is_heading
 from bisect_service.importer.mentions import CLUSTER, SOME_PROVIDER, Mention
@@ -107,6 +108,8 @@ def _reported(report: BugReport, sources: list[str], notes: Notes) -> dict[str, 
     if TERRAFORM not in stated:
         notes.assumed.append("No Terraform version is given; the newest that is allowed is used.")
     reported = _stated(report, [stated[TERRAFORM]] if TERRAFORM in stated else [])
+    if report.versions.is_opentofu:
+        reported.setdefault("terraform", f"{OPENTOFU_PREFIX}latest")
     if providers:
         reported["providers"] = providers
     if CLUSTER in stated and any(_type_of(source) in CLUSTER_CLIENTS for source in sources):

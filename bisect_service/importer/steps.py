@@ -28,6 +28,7 @@ _IN_PROSE = re.compile(rf"(?:{_PROGRAM}|\brunning `?)(validate|plan|apply|test)\
 _UPGRADE = re.compile(
     r"\b(?:upgrad|bump)|\b(?:updat|switch|mov|chang)\w{0,4}+(?=.{0,60}?(?:provider|version|\d\.\d))", re.I
 )
+_VARIABLE = re.compile(r"""-var[ =]["']?([\w-]++)=(?:"([^"\n]*+)"|([^\s"'`]++))""")
 _MAX_RUNS = 8
 _MAX_CHARACTERS = 6_000
 
@@ -72,6 +73,11 @@ def listed_in(report: str, versions: ReportedVersions, providers: Collection[str
     if before == len(runs):  # the upgrade is the last that is listed, and needs a command to show anything
         runs.append("plan")
     return ListedSteps(runs, before, older, section)
+
+
+def variables_in(steps: str) -> dict[str, str]:
+    """What the steps' commands give with -var. The last value of each counts."""
+    return {name: quoted or bare for name, quoted, bare in _VARIABLE.findall(steps)}
 
 
 def _run_of(command: re.Match[str]) -> str | None:

@@ -52,6 +52,7 @@ _UPDATED = re.compile(
 _SHOULD_FAIL = re.compile(r"should (?:\w++ )?(?:fail|error|reject)|^\W*+an? (?:\w++ )?error\b", re.I)
 _DID_NOT_FAIL = re.compile(r"(?:not|n't) (?:fail|error)|no error|\bsucce|\bpasse[sd]", re.I)
 _FAILS = re.compile(r"\b(?:fail|error|crash|panic)", re.I)
+_SPEAKS_OF_A_WARNING = re.compile(r"\bwarn|\bWarn(?!ing: )|\A# .*\bWarning")  # beyond pasting one
 _DYNAMIC = re.compile(r'"([^"]{1,100}+)":tftypes\.DynamicPseudoType')
 _AT_READ = re.compile(r"\)\.ReadResource\b|^.{0,9}Failed to update proposed state from prior")
 _AT_APPLY = re.compile(r"\)\.ApplyResourceChange\b|^.{0,9}Provider produced inconsistent")
@@ -78,7 +79,9 @@ def symptom_in(report: str, code_words: Collection[str]) -> Symptom:
         or _of_first(errors, code_words)
         or _of_plan(shown)
         or _of_first(errors_without_heading(shown), code_words, _MIN_UNHEADED)
-        or _of_first(diagnostics_in(shown, "Warning"), code_words)
+        or _of_first(
+            diagnostics_in(shown, "Warning") if _SPEAKS_OF_A_WARNING.search(shown) else [], code_words
+        )
         or _of_first(in_title(shown), code_words, _MIN_UNHEADED)
         or Symptom(passes_wrongly=_passes_wrongly(expected, actual), fingerprint=_fingerprint(shown))
     )

@@ -37,11 +37,11 @@ def provider_of_form(text: str, providers: Collection[str]) -> str | None:
     return next((name for name in asked if name in providers and name != TERRAFORM), None)
 
 
-def versions_among(mentions: list[Mention], target: str | None) -> ReportedVersions:
+def versions_among(mentions: list[Mention], target: str | None, speaks_of_opentofu: bool) -> ReportedVersions:
     """Chooses among a report's versions. `target` is the provider that it is about."""
     engines = [each for each in mentions if each.component in (TERRAFORM, OPENTOFU)]
     surest = min(engines, key=lambda each: (each.works, each.certainty), default=None)
-    is_opentofu = surest is not None and surest.component == OPENTOFU
+    is_opentofu = surest.component == OPENTOFU if surest else speaks_of_opentofu
     other_engine = TERRAFORM if is_opentofu else OPENTOFU
     mentions = [each for each in mentions if each.component != other_engine]
 

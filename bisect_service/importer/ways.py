@@ -56,7 +56,8 @@ def ways_for(files: Files, symptom: Symptom, good: Sequence[Release]) -> Iterato
     """Every way that is worth a run. `good` are releases on which the report says that it worked."""
     listed = steps_of(files)
     last = {key: value for key, value in listed[-1].items() if key != "overlay"}
-    if symptom.passes_wrongly or any("command" in step for step in listed):
+    # An error that is wrong at validate may be right at plan, in the same words.
+    if symptom.passes_wrongly or last.get("run") == "validate" or any("command" in step for step in listed):
         yield Way(listed)
         return
     plan, apply, has_overlay = {"run": "plan"}, {"run": "apply"}, any(f"{OVERLAY}/" in path for path in files)
@@ -66,7 +67,7 @@ def ways_for(files: Files, symptom: Symptom, good: Sequence[Release]) -> Iterato
         yield Way(listed)
         yield from (Way([apply | _pin(release), last]) for release in good)
         return
-    if not (symptom.at_apply or symptom.at_read or last.get("run") == "validate"):
+    if not (symptom.at_apply or symptom.at_read):
         yield Way([plan])
     yield Way(listed)
     # With no words to go by, the failure of a destroy would pass for the bug.

@@ -54,7 +54,12 @@ def _on_stand_ins(trial: DraftTrial, context: PlanContext, toolset: Toolset) -> 
     """
     unavailable = context.search_space.unavailable
     stand_ins = [release for release in toolset.unpinned_releases if release.product in unavailable]
-    is_older = any(not is_above(unavailable[each.product], each.label) for each in stand_ins)
+    stated = [(toolset.terraform, context.repro.terraform), (toolset.kubernetes, context.repro.kubernetes)]
+    stated += [(release, context.repro.providers[release.product]) for release in toolset.providers]
+    is_older = any(
+        release and said.reported and not is_above(said.reported.text, release.label)
+        for release, said in stated
+    )
     if trial.unsupported and is_older:
         trial = replace(trial, reproduces=False)
     if trial.reproduces is not False or not stand_ins:

@@ -134,3 +134,11 @@ async def test_manifests_that_cannot_be_evaluated_are_still_tried():
 
     trial, _ = await completed({"main.tf": EXAMPLE["main.tf"]}, lambda run: BUG, model=model)
     assert (trial.reproduces, trial.missing) == (True, ["Any CRD that the manifests need. It is too odd."])
+
+
+async def test_an_error_of_validate_is_not_sought_in_a_plan():
+    def world(run):
+        return None if run.steps == ["validate"] else BUG
+
+    trial, runs = await completed({"main.tf": CONFIG_MAP % "default"}, world, spec={"steps": ["validate"]})
+    assert (trial.reproduces, len(runs)) == (False, 1)

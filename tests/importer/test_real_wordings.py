@@ -136,7 +136,10 @@ def test_versions_in_words(said, terraform, provider, good):
             "!!!!!!!!! OPENTOFU CRASH !!!!!!!!!\n\nno module for a call\n\ngoroutine 1",
             "panic: no module for a call",
         ),
-        ("```\n[12:00] │ Warning: The pet is getting old\n[12:00] │\n```", "The pet is getting old"),
+        (
+            "Why this warning?\n```\n[12:00] │ Warning: The pet is getting old\n│\n│   on a.tf line 1, in ch",
+            "The pet is getting old",
+        ),
         (
             "Error: Provider produced inconsistent result after apply\nWhen applying changes to random_pet.a,"
             ' provider "random" produced an unexpected new value: .length: was 2, but now 3.',
@@ -270,3 +273,25 @@ def test_a_block_in_single_backticks_and_a_command_in_the_title():
 def test_a_test_file_alone_lacks_its_configuration():
     draft = read('```\nrun "a" {\n  command = plan\n}\n```')[0]
     assert not draft.runnable and draft.missing[0] == "The configuration that the test file tests."
+
+
+@pytest.mark.parametrize(("said", "release"), [("With v1.11.0-rc2:", "tofu-1.11.0"), ("", "tofu-latest")])
+def test_a_report_that_runs_tofu_is_about_opentofu(said, release):
+    spec = read(f"{FENCED}{said}\n`tofu validate` fails.")[2]
+    assert (spec["reported"], spec["steps"]) == ({"terraform": release}, ["validate"])
+
+
+def test_variables_come_from_the_listed_commands():
+    steps = "Steps to Reproduce\nterraform apply -var size=1\nterraform apply -var 'size=9' -var name=\"a b\""
+    files = read(PET.replace("2", "var.size") + steps)[1]
+    assert (
+        files["steps.auto.tfvars"] == 'size = "9"\nname = "a b"\n'
+        and "default" not in files["placeholders.tf"]
+    )
+
+
+def test_a_warning_that_the_reporter_does_not_speak_of_is_not_the_failure():
+    assert (
+        "symptom"
+        not in read(f"{FENCED}It hangs.\n```\n│ Warning: This argument is not for use any more\n```")[2]
+    )
