@@ -25,6 +25,7 @@ _ABOUT_A_VALUE = re.compile(r"(?i)not ?found|does(?: not|n't) exist|NoSuch|inval
 _FINDS_NOTHING = re.compile(
     r"(?i)not ?found|does(?: not|n't) exist|NoSuch|no (?:results|matching)|n't find|empty"
 )
+_IS_ABSENT = re.compile(r"(?i)not ?found|does(?: not|n't) exist|NoSuch")
 _MIN_CLAUSE_WORDS = 3
 _MIN_QUOTED_WORDS = 6
 
@@ -74,6 +75,8 @@ def is_ours(trial: Trial, error: Diagnostic) -> bool:
         return True
     if site and site.block.startswith(("data", "import")) and _FINDS_NOTHING.search(said):
         return True  # the sandbox's cluster and account start empty
+    if _IS_ABSENT.search(said) and trial.transcript[-1].step <= 1:
+        return True  # and so does an object that the reporter had, before any step has made one
     values = (each.value.strip('"') for each in trial.placeholders if each.value.startswith('"'))
     return bool(_ABOUT_A_VALUE.search(said)) and any(
         re.search(rf"""["'(]{re.escape(value)}["')]""", said) for value in ("placeholder", *values)

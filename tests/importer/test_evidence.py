@@ -84,6 +84,7 @@ def finding(reported, printed, exit_code=None, **entry):
         ("", error("Invalid index", INVALID_INDEX), "untold"),
         ("", error("Invalid index", INVALID_INDEX, 5), "own"),
         ("", error("Unsupported argument", 'An argument named "length" is not expected here.'), "own"),
+        (error('nodes "far-away" not found', ""), error('nodes "far-away" not found', ""), "own"),
         ("", "", "other"),
     ],
 )

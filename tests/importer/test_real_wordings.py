@@ -275,7 +275,7 @@ def test_a_test_file_alone_lacks_its_configuration():
     assert not draft.runnable and draft.missing[0] == "The configuration that the test file tests."
 
 
-@pytest.mark.parametrize(("said", "release"), [("With v1.11.0-rc2:", "tofu-1.11.0"), ("", "tofu-latest")])
+@pytest.mark.parametrize(("said", "release"), [("OpenTofu v1.11.0-rc2", "tofu-1.11.0"), ("", "tofu-latest")])
 def test_a_report_that_runs_tofu_is_about_opentofu(said, release):
     spec = read(f"{FENCED}{said}\n`tofu validate` fails.")[2]
     assert (spec["reported"], spec["steps"]) == ({"terraform": release}, ["validate"])
