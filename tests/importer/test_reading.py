@@ -227,6 +227,7 @@ def test_the_work_grows_in_step_with_the_text(unit):
             sys.setprofile(None)
         return len(made)
 
+    calls(1)  # the first reading also compiles patterns
     assert calls(400) < 5 * calls(100)
 
 
