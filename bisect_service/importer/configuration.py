@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from bisect_service.importer import placeholders
 from bisect_service.importer.edits import described_edit
-from bisect_service.importer.extract import Block
+from bisect_service.importer.extract import Block, head_of
 from bisect_service.importer.gaps import GapFiller
 from bisect_service.importer.modules import note_missing_module, with_modules_placed
 from bisect_service.importer.notes import Notes
@@ -53,9 +53,7 @@ def configuration_of(report: BugReport, notes: Notes) -> Configuration:
     pasted = {
         block.head for block in report.pasted.blocks if block.head.startswith(("resource", "data", "module"))
     }
-    kept = {
-        " ".join(head.replace('"', " ").split()) for text in files.values() for head in _HEAD.findall(text)
-    }
+    kept = {head_of(head) for text in files.values() for head in _HEAD.findall(text)}
     return Configuration(files, is_edited, is_whole=pasted <= kept)
 
 

@@ -21,11 +21,9 @@ Finding = Literal["same", "own", "untold", "other"]
 
 # No value is wrong enough to excuse these.
 _ALWAYS_A_BUG = re.compile(r"Provider (?:produced|returned|encountered)|\bpanic\b|Plugin did not respond")
-_ABOUT_A_VALUE = re.compile(r"(?i)not ?found|does(?: not|n't) exist|NoSuch|invalid|malformed")
-_FINDS_NOTHING = re.compile(
-    r"(?i)not ?found|does(?: not|n't) exist|NoSuch|no (?:results|matching)|n't find|empty"
-)
 _IS_ABSENT = re.compile(r"(?i)not ?found|does(?: not|n't) exist|NoSuch")
+_ABOUT_A_VALUE = re.compile(rf"{_IS_ABSENT.pattern}|invalid|malformed")
+_FINDS_NOTHING = re.compile(rf"{_IS_ABSENT.pattern}|no (?:results|matching)|n't find|empty")
 _MIN_CLAUSE_WORDS = 3
 _MIN_QUOTED_WORDS = 6
 
@@ -36,12 +34,15 @@ def finding_of(trial: Trial, symptom: Symptom) -> Finding:
     if judge_run(run, define_bug([run], has_symptom=bool(symptom.text))) != "bad":
         return "other"
     if symptom.passes_wrongly:
-        return "other" if not run.passed_wrongly else "own" if trial.placeholders else "same"
+        if not run.passed_wrongly:
+            return "other"
+        return "own" if trial.placeholders else "same"
     if symptom.drift:
         return "same" if any(_has_drift(trial, entry, symptom) for entry in trial.transcript) else "other"
     if not symptom.text:
-        is_own = run.unsupported or run.outcome == "timeout" or any(is_ours(trial, e) for e in trial.errors)
-        return "own" if is_own else "same" if quoted_in_prose(trial, symptom) else "untold"
+        if run.unsupported or run.outcome == "timeout" or any(is_ours(trial, e) for e in trial.errors):
+            return "own"
+        return "same" if quoted_in_prose(trial, symptom) else "untold"
     if not symptom.phrases:
         return "same" if _has_panic(trial, symptom) else "other"
     printed = (part for entry in trial.transcript for part in split_output(entry.output))

@@ -163,7 +163,7 @@ def _blocks_in(text: str, is_whole: bool, unreadable: list[str]) -> tuple[list[t
     for opening, limit in zip(openings, _limits(openings, len(text)), strict=True):
         if opening.start() < position:
             continue
-        head = " ".join(opening["head"].replace('"', " ").split())
+        head = head_of(opening["head"])
         end, closing = block_end(text, opening.start("head"), limit), ""
         if end is None:
             open_block = text[opening.start() : limit].rstrip()
@@ -179,6 +179,11 @@ def _blocks_in(text: str, is_whole: bool, unreadable: list[str]) -> tuple[list[t
         rest.append(text[position : opening.start()])
         position = end
     return blocks, "\n".join([*rest, text[position:]])
+
+
+def head_of(opening: str) -> str:
+    """A block's type and labels without quotes, from what stands before its brace."""
+    return " ".join(opening.replace('"', " ").split())
 
 
 def _cut_short(head: str) -> str:

@@ -37,13 +37,16 @@ _LACKS_ARGUMENT = re.compile(
 _LACKS_BLOCK = re.compile(r"Insufficient (\w++) blocks")
 _OPTIONS = re.compile(r'one of:? \[\s*+(?:\\?")*+([\w.-]++)')
 _OPENS_BLOCK = re.compile(r"([^{]*+\{)(.*?)(\}?)\s*+")
-# The shape that an error asks for, as a position in `_shapes`.
+# The kind of value that an error asks for.
 _WANTED = [
-    (r"must be a map|(?:map|object)(?: of [\w ]{1,30}?)?(?: is)? required|must be maps|to map", 4),
-    (r"(?:list|set|tuple)(?: of [\w ]{1,30}?)?(?: is)? required|iterable|any indices|to (?:set|list)", 3),
-    (r"number(?: is)? required", 1),
-    (r"bool(?: is)? required|of type bool", 2),
-    (r"string(?: is)? required|in a string template", 0),
+    (r"must be a map|(?:map|object)(?: of [\w ]{1,30}?)?(?: is)? required|must be maps|to map", "map"),
+    (
+        r"(?:list|set|tuple)(?: of [\w ]{1,30}?)?(?: is)? required|iterable|any indices|to (?:set|list)",
+        "list",
+    ),
+    (r"number(?: is)? required", "number"),
+    (r"bool(?: is)? required|of type bool", "bool"),
+    (r"string(?: is)? required|in a string template", "string"),
 ]
 
 
@@ -96,10 +99,10 @@ class Mender:
             yield Mend(_with_line(files, placeholder.path, placeholder.line, None), "")
         if is_unsupported(error):
             return
-        shapes: list[object] = [guess_text(name), 1, True, ["a"], {"a": "a"}]
-        likeliest = [*_OPTIONS.findall(said), *(shapes[i] for words, i in _WANTED if re.search(words, said))]
+        of_kind = {"string": guess_text(name), "number": 1, "bool": True, "list": ["a"], "map": {"a": "a"}}
+        wanted = [of_kind[kind] for words, kind in _WANTED if re.search(words, said)]
         self._is_new(placeholder.path, address, placeholder.value)
-        for value in [*likeliest, *shapes]:
+        for value in [*_OPTIONS.findall(said), *wanted, *of_kind.values()]:
             if self._is_new(placeholder.path, address, json.dumps(value)):
                 line = marked("default" if address.startswith("var.") else name, value)
                 changed = f"{address} is {json.dumps(value)}, since a run refused {placeholder.value}."

@@ -13,7 +13,7 @@ FILE = "placeholders.tf"
 HEADER = "# The report lacks these, so they are made up. Put the real ones in their place if you have them."
 MARK = " # placeholder"
 
-_HEAD = re.compile(r'(variable|locals|resource|data|\w++)(?: ++"?([\w-]++)"?)?(?: ++"?([\w-]++)"?)?')
+_HEAD = re.compile(r'(\w++)(?: ++"?([\w-]++)"?)?(?: ++"?([\w-]++)"?)?')
 _MARKED = re.compile(rf"\s*+([\w-]++)\s*+= (.+?) *+{MARK.strip()}")
 
 

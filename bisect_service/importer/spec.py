@@ -12,6 +12,7 @@ from bisect_service.importer.mentions import CLUSTER, SOME_PROVIDER, Mention
 from bisect_service.importer.notes import Notes
 from bisect_service.importer.providers import CLUSTER_CLIENTS
 from bisect_service.importer.report import BugReport
+from bisect_service.importer.steps import as_written
 from bisect_service.outcome.text import flatten, shorten
 from bisect_service.repro.load import load_repro
 from bisect_service.repro.model import Files
@@ -50,7 +51,7 @@ def steps_for(report: BugReport, is_edited: bool, notes: Notes) -> list[Any]:
         count, older = len(steps) - 1, next(iter(report.versions.good.values()), None)
     for step in steps[: min(count, len(steps) - 1)]:
         step |= _stated(report, [older]) if older else {}
-    return [step["run"] if step.keys() == {"run"} else step for step in steps]
+    return as_written(steps)
 
 
 def spec_file(report: BugReport, files: Files, cluster: list[str], steps: list[Any], notes: Notes) -> bytes:

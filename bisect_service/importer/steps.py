@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 from bisect_service.importer.mentions import CLUSTER, Mention, clauses_of, mentions_in
 from bisect_service.importer.versions import ReportedVersions
@@ -97,3 +98,8 @@ def _before_upgrade(first: Mention | None, versions: ReportedVersions) -> Mentio
     if first and (failing is None or first.numbers < failing.numbers):
         return first
     return next(iter(versions.good.values()), None)
+
+
+def as_written(steps: list[dict[str, Any]]) -> list[Any]:
+    """Steps for repro.yaml, in which one with no options is only its name."""
+    return [step["run"] if step.keys() == {"run"} else step for step in steps]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from bisect_service.domain.transcript import Transcript
 from bisect_service.importer.configuration import OVERLAY
+from bisect_service.importer.extract import head_of
 from bisect_service.importer.placeholders import Placeholder, made_up_blocks, placeholders_in
 from bisect_service.importer.provider_blocks import source_of
 from bisect_service.importer.references import references_in
@@ -29,7 +30,7 @@ class Site(NamedTuple):
     @property
     def address(self) -> str:
         """Such as aws_vpc.main or data.aws_ami.newest. Empty for a block that is neither kind."""
-        kind, *labels = self.block.partition("{")[0].replace('"', " ").split() or [""]
+        kind, *labels = head_of(self.block.partition("{")[0]).split() or [""]
         return {"resource": ".".join(labels), "data": ".".join([kind, *labels])}.get(kind, "")
 
 

@@ -13,6 +13,7 @@ from bisect_service.importer.configuration import OVERLAY
 from bisect_service.importer.extract import MAIN
 from bisect_service.importer.placeholders import MARK
 from bisect_service.importer.references import COMPUTED
+from bisect_service.importer.steps import as_written
 from bisect_service.repro.model import Files
 from bisect_service.repro.spec_editor import SpecEditor
 
@@ -42,8 +43,7 @@ class Way(NamedTuple):
         files = self.change(files) if self.change else files
         if not any("overlay" in step for step in self.steps):
             files = {path: data for path, data in files.items() if not path.startswith(f"{OVERLAY}/")}
-        written = [step["run"] if step.keys() == {"run"} else step for step in self.steps]
-        return SpecEditor(files).set("steps", written).files()
+        return SpecEditor(files).set("steps", as_written(self.steps)).files()
 
 
 def steps_of(files: Files) -> Steps:

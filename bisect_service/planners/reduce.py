@@ -38,17 +38,15 @@ def plan_reduction(context: PlanContext) -> Plan:
     if reproduction.cell.verdict != "bad":
         problem = Fault if reproduction.cell.verdict is None else InputError
         raise problem(f"there is nothing to reduce. {summarise(found)}")
-    plan = plan_after_bisect(context, found)
+    plan = plan_after_bisect(context, reproduction, found)
     if found.conclusion == "inconclusive" and found.axes:
         plan = replace(plan, answer=replace(plan.answer, notes=[*plan.answer.notes, summarise(found)]))
     return replace(plan, predicted_verdicts=search.predicted_verdicts)
 
 
-def plan_after_bisect(context: PlanContext, found: BisectResult) -> Plan:
+def plan_after_bisect(context: PlanContext, reproduction: Reproduction, found: BisectResult) -> Plan:
     """Plans the reduction of a repro whose reported cell a bisect has found bad."""
-    return _plan_operation(
-        context, context.reproduction(), _good_neighbour(context, found), found.cells, found
-    )
+    return _plan_operation(context, reproduction, _good_neighbour(context, found), found.cells, found)
 
 
 def _plan_with_predicted_neighbour(context: PlanContext) -> Plan | None:

@@ -29,7 +29,7 @@ def plan_triage(context: PlanContext) -> Plan:
     )
     if found.reported.verdict == "bad":
         try:
-            reduction = plan_after_bisect(context, found)
+            reduction = plan_after_bisect(context, context.reproduction(), found)
         except Fault as fault:
             answer = replace(answer, notes=[f"A fault of ours prevented the reduction: {fault}"])
         else:

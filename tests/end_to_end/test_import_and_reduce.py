@@ -21,7 +21,7 @@ def test_import_infers_the_crd_and_reduce_keeps_the_bug(tfbisect):
 
     reduced = tfbisect.json("reduce", "imported", "-o", "reduced")
     assert reduced["good_neighbour"] == {"component": "hashicorp/kubernetes", "version": "2.29.0"}
-    assert reduced["lines"]["after"] <= 30 and reduced["screened"] > reduced["runs"]
+    assert reduced["lines"]["after"] <= 26 and reduced["screened"] > reduced["runs"]
     assert "owner" not in reduced["files"]["main.tf"] + reduced["files"]["crd.yaml"]
     cells = tfbisect.json("matrix", "reduced", "--provider", "2.29.0,2.30.0")["cells"]
     assert [cell["verdict"] for cell in cells] == ["good", "bad"]
